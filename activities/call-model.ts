@@ -1,81 +1,234 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { contentLimitsOf } from '../src/agent/agent-limits.ts';
-import type { ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
-import { withCost } from '../src/core/allowance.ts';
+import { parseContext } from '../src/agent/run-context.ts';
+import type { Joined, ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
+import { withCost, type Exhausted } from '../src/core/allowance.ts';
 import type { AttemptFailure } from '../src/core/events.ts';
-import type { Reply } from '../src/models/reply.ts';
+import { droppedContextWarning } from '../src/models/quirks/dropped-context.ts';
+import type { ReplyOutcome } from '../src/models/reply.ts';
 import { streamReply } from '../src/models/stream-reply.ts';
-import { giveWayAtReserve } from './give-way.ts';
-import { keepTrying } from './keep-trying.ts';
-import { planCall, type CallPlan } from './plan-call.ts';
-import { summarizeReply, toStoredReply } from './stored-reply.ts';
+import type { JsonFile } from '../src/store/folder.ts';
+import { packReply, textOf, type StoredReply } from '../src/store/record-entries.ts';
+import type { RunRecord } from '../src/store/run-record.ts';
+import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
+import { interpretReply, summarizeReply } from './interpret-reply.ts';
+import { planCall, type CallPlan, type CallSource } from './plan-call.ts';
 import { StreamedText } from './streamed-text.ts';
-import { supervise, unlessAborted } from './supervise.ts';
+import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
+/** An answer that stalls for this share of the reserve is given up, while there is still time for another. */
+const STALL_SHARE = 0.25;
+const STORE_PATIENCE_MS = 2000;
+/** Temporal's payloads stop at 2 MB. */
+const MAX_UNSTORED_BYTES = 1_500_000;
+
 /** Makes one request to the model. Its reply is in the record before the workflow hears of it. */
-export function callModel(worker: WorkerState, request: ModelRequest): Promise<ModelOutcome> {
-  const { tail, call, purpose } = request;
-  return supervise(worker, request, call, async (scope): Promise<ModelOutcome> => {
-    const { clock, abortSignal, startedAt } = scope;
-    const agent = worker.agent(request.agent);
-    const run = worker.run(tail);
-    const text = new StreamedText(run.record.streamedText(call));
-    const streaming = new AbortController();
-    const noteContent = giveWayAtReserve(request, scope, streaming.signal);
-    const failed = (failure: AttemptFailure): ModelOutcome => ({
-      type: 'failure',
-      failure,
-      startedAt,
-      finishedAt: clock.now(),
-    });
-
+export function callModel(worker: WorkerState, request: ModelRequest): Promise<ModelOutcome | Joined> {
+  return supervise(worker, request, request.call, async (scope) => {
+    const text = new StreamedText(worker.run(request.tail).record.streamedText(request.call));
     try {
-      const conversation = await unlessAborted(run.catchUp(tail), scope);
-      const definition = await unlessAborted(run.definition(), scope);
-      const plan = planCall(agent, request, { conversation, definition, remainingMs: scope.remainingMs() });
-      if ('kind' in plan) return failed(plan);
-
-      scope.checkMayStart();
-      const outcome = await streamReply({
-        model: plan.model,
-        call: plan.call,
-        abortSignal,
-        clock,
-        ...contentLimitsOf(agent),
-        onContent(piece) {
-          if (purpose !== 'compaction') text.add(piece);
-          scope.reportProgress();
-          noteContent(piece);
-        },
-      });
-      streaming.abort();
-      scope.checkTime();
-
-      const failure = 'failure' in outcome ? outcome.failure : unusable(outcome.reply, plan, request);
-      if (failure) return failed(priced(failure, plan));
-      const { reply } = outcome as { reply: Reply };
-      const stored = await unlessAborted(
-        toStoredReply(reply, { agent, request, plan, conversation, definition, scope }),
-        scope,
-      );
-      await keepTrying(() => run.record.reply(call).settle(stored), scope);
-      text.discard();
-      return summarizeReply(stored);
+      const outcome = await attempt(worker, request, scope, text);
+      if (outcome.type === 'reply' && outcome.unstored === undefined) text.discard();
+      return outcome;
     } finally {
-      streaming.abort();
       await text.flush();
     }
   });
 }
 
-function unusable(reply: Reply, { cappedBy }: CallPlan, { purpose }: ModelRequest): AttemptFailure | undefined {
-  const { finishReason, text, usage } = reply;
-  if (cappedBy && finishReason === 'length')
-    return { kind: cappedBy, message: 'The budget ran out in mid-reply.', usage };
-  if (purpose === 'step' || text.trim() !== '') return undefined;
-  return { kind: 'empty', message: 'The model wrote no text in a turn with tools off.', usage };
+async function attempt(
+  worker: WorkerState,
+  request: ModelRequest,
+  scope: Supervised,
+  text: StreamedText,
+): Promise<ModelOutcome> {
+  const { record } = worker.run(request.tail);
+  const timed = (): { startedAt: number; finishedAt: number } => ({
+    startedAt: scope.startedAt,
+    finishedAt: scope.clock.now(),
+  });
+
+  const source = await unlessAborted(readSource(worker, request), scope);
+  const plan = planCall(request, source, scope.remainingMs());
+  if ('failure' in plan) return { type: 'failure', ...plan, ...timed() };
+
+  scope.checkMayStart();
+  const {
+    address = plan.model.modelId,
+    warnings = [],
+    ...outcome
+  } = await stream(request, { source, plan, scope, text });
+  scope.checkTime();
+  const failed = (failure: AttemptFailure): ModelOutcome => ({
+    type: 'failure',
+    failure: { ...failure, address },
+    warnings,
+    ...timed(),
+  });
+  if ('failure' in outcome) {
+    const { usage } = outcome.failure;
+    return failed({ ...outcome.failure, usage: usage && withCost(usage, plan.price) });
+  }
+
+  const interpreted = await unlessAborted(interpretReply(outcome.reply, { request, plan, source }), scope);
+  warnings.push(...(interpreted.warnings ?? []));
+  const reply: StoredReply = { ...interpreted, address, ...timed() };
+  const problem = whyUnusable(reply, outcome.reply.cappedBy === 'budget' ? plan.affordable?.boundBy : undefined);
+  if (problem) return failed({ ...problem, usage: reply.usage });
+
+  const dropped =
+    reply.purpose === 'step' &&
+    droppedContextWarning(plan.model, source.conversation.latestReply, { ...request, ...outcome.reply.usage });
+  if (dropped || warnings.length > 0) reply.warnings = dropped ? [...warnings, dropped] : warnings;
+  if (reply.purpose === 'draft') reply.answer = await keepDraft(worker, request, { record, reply, scope });
+  return storeReply(record.reply(request.call), reply, scope);
 }
 
-function priced(failure: AttemptFailure, { price }: CallPlan): AttemptFailure {
-  return failure.usage ? { ...failure, usage: withCost(failure.usage, price) } : failure;
+/**
+ * A store that fails or hangs must not cost the caller an answer, so the workflow is then given the reply itself, to be
+ * stored with the log. Any other reply waits for the store, since the run cannot go on without it.
+ */
+async function storeReply(file: JsonFile<StoredReply>, reply: StoredReply, scope: Supervised): Promise<ModelOutcome> {
+  const { answer, purpose } = reply;
+  const persist = async (): Promise<ModelOutcome> => summarizeReply(await keepTrying(() => file.settle(reply), scope));
+  if (answer === undefined || !('output' in answer) || purpose === 'draft') return persist();
+
+  const patience = sleep(Math.min(STORE_PATIENCE_MS, scope.callRemainingMs() / 2), undefined, { ref: false });
+  const stored = await Promise.race([file.settle(reply).catch(() => undefined), patience]);
+  if (stored) return summarizeReply(stored);
+  const whole = { isDone: answer.isDone, texts: { output: answer.output } };
+  const outcome = { ...summarizeReply(reply), answer: whole, unstored: packReply(reply) };
+  return Buffer.byteLength(JSON.stringify(outcome)) <= MAX_UNSTORED_BYTES ? outcome : persist();
+}
+
+async function readSource(worker: WorkerState, request: ModelRequest): Promise<CallSource> {
+  const [agent, ...above] = authorsOf(worker, request.tail.runId, request.agent);
+  const { run, conversation } = await worker.catchUp(request.tail);
+  const context = await parseContext(agent, await run.context());
+  const isPhased = above.length > 0;
+  const warnAndThrow = (error: unknown): never => {
+    worker.troubles.warn(request.tail.runId, `The instructions or tool descriptions of "${agent.name}" failed`, error);
+    throw error;
+  };
+  const definition = await (isPhased
+    ? draftDefinition(agent, run.record, context).catch(warnAndThrow)
+    : run.definition());
+  return { agent, context, conversation, definition, isPhased };
+}
+
+async function stream(
+  request: ModelRequest,
+  { source, plan, scope, text }: { source: CallSource; plan: CallPlan; scope: Supervised; text: StreamedText },
+): Promise<ReplyOutcome> {
+  const streaming = new AbortController();
+  const noteContent = giveWayAtReserve(request, scope, streaming.signal);
+  try {
+    return await streamReply({
+      model: plan.model,
+      call: plan.call,
+      workarounds: request.workarounds,
+      outputBudget: plan.affordable?.tokens,
+      abortSignal: scope.abortSignal,
+      clock: scope.clock,
+      ...contentLimitsOf(source.agent),
+      onReasoning: reportReasoning(request, scope, streaming.signal),
+      onContent(piece) {
+        if (request.purpose !== 'compaction') text.add(piece);
+        scope.reportProgress();
+        noteContent(piece);
+      },
+    });
+  } finally {
+    streaming.abort();
+  }
+}
+
+/**
+ * Ends an ordinary model call at the reserve, unless it is streaming the answer. Text can also be a preface to tool
+ * calls, so the first content of any other kind ends it too. Returns the function that is to be told of each content.
+ */
+function giveWayAtReserve(
+  { purpose }: ModelRequest,
+  { clock, bounds, giveWay }: Supervised,
+  until: AbortSignal,
+): (text: string) => void {
+  if (bounds().yieldAt === undefined) return () => {};
+  let answeringAt = -Infinity;
+
+  function endsAt(): number {
+    const { limit, yieldAt = limit } = bounds();
+    return Math.max(yieldAt!, answeringAt + STALL_SHARE * (limit! - yieldAt!));
+  }
+
+  async function watch(): Promise<void> {
+    while (clock.now() < endsAt()) await clock.alarm(endsAt() - clock.now(), until);
+    giveWay();
+  }
+  watch().catch(() => {});
+
+  return (text) => {
+    answeringAt = text !== '' && purpose === 'step' ? clock.now() : -Infinity;
+    if (clock.now() >= endsAt()) giveWay();
+  };
+}
+
+/**
+ * A model may reason for minutes and send nothing, and an idle timeout would then end a healthy run. So an open block
+ * of reasoning counts as progress. Returns the function that is to be told when one opens and closes.
+ */
+function reportReasoning(
+  { watchers = [] }: ModelRequest,
+  scope: Supervised,
+  until: AbortSignal,
+): (isOpen: boolean) => void {
+  const everyMs = Math.ceil(Math.min(...watchers.map((watcher) => watcher.everyMs)));
+  let isReasoning = false;
+  let pulsing: Promise<void> | undefined;
+
+  async function pulse(): Promise<void> {
+    for (;;) {
+      if (isReasoning) scope.reportProgress();
+      await scope.clock.alarm(everyMs, until);
+    }
+  }
+  return (isOpen) => {
+    isReasoning = isOpen;
+    if (watchers.length > 0) pulsing ??= pulse().catch(() => {});
+  };
+}
+
+/**
+ * A draft is of use only if it is a whole answer, and a turn with tools off only if it has text. `exhausted` is set when
+ * a budget cut the reply short: its calls are then not whole, and nothing is left to ask for them again.
+ */
+function whyUnusable(
+  reply: StoredReply,
+  exhausted: Exhausted | undefined,
+): Pick<AttemptFailure, 'kind' | 'message'> | undefined {
+  const { purpose, unfinished, answer } = reply;
+  if (exhausted && !unfinished) return { kind: exhausted, message: 'The budget ran out in mid-reply.' };
+  if (purpose === 'step') return undefined;
+  if (textOf(reply).trim() === '' || reply.toolCalls.length > 0 || unfinished?.why === 'pause') {
+    return { kind: 'empty', message: 'The model wrote no answer in a turn with tools off.' };
+  }
+  if (purpose !== 'draft') return undefined;
+  if (unfinished) return { kind: 'permanent', message: 'The draft ran into a limit on its length.' };
+  return answer && 'problem' in answer ? { kind: 'permanent', message: answer.problem } : undefined;
+}
+
+/** Stores a draft as the caller is to get it, and returns it so. */
+async function keepDraft(
+  worker: WorkerState,
+  { agent }: ModelRequest,
+  { record, reply, scope }: { record: RunRecord; reply: StoredReply; scope: Supervised },
+): Promise<StoredReply['answer']> {
+  const written = (reply.answer as { output: unknown }).output;
+  const { output, warnings } = await keepTrying(
+    () => reportDraft(record, authorsOf(worker, record.runId, agent), written, reply.finishedAt),
+    scope,
+  );
+  if (warnings.length > 0) reply.warnings = [...(reply.warnings ?? []), ...warnings];
+  await keepTrying(() => record.draft().replace({ output }), scope);
+  return { output, isDone: true };
 }

@@ -1,7 +1,7 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import { MAX_PROMPT_LENGTH } from '../src/contract/run-input.ts';
 import { clip, estimateTokens } from '../src/core/text.ts';
-import { outputText, withText } from '../src/store/append-text.ts';
+import { outputText, withText } from '../src/agent/message-text.ts';
 import type { Conversation } from '../src/store/conversation.ts';
 import type { Messages } from '../src/store/record-entries.ts';
 

@@ -1,36 +1,36 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
 import type { Activities } from '../src/contract/activities.ts';
 import { TimeboxError } from '../src/core/errors.ts';
+import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
 import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import { callModel } from './call-model.ts';
 import { briefOf } from './digests.ts';
-import { openAgent } from './open-agent.ts';
+import { adoptDraft } from './drafts.ts';
+import { joinCall, readOutcome, recoverToolCall } from './find-call.ts';
+import { summarizeReply } from './interpret-reply.ts';
+import { openRun } from './open-run.ts';
+import { readChild } from './read-child.ts';
 import { runHooks } from './run-hooks.ts';
-import { runTool, summarizeResult } from './run-tool.ts';
+import { runTool } from './run-tool.ts';
 import { sealRecord } from './seal-record.ts';
-import { summarizeReply } from './stored-reply.ts';
 import { WorkerState, type ActivityOptions } from './worker-state.ts';
 
 export function createActivities(options: ActivityOptions): Activities {
   const worker = new WorkerState(options);
   return withSafeFailures({
-    timeboxOpenRun: (request) => openAgent(worker, request),
+    timeboxOpenRun: (request) => openRun(worker, request),
     timeboxCallModel: (request) => callModel(worker, request),
     timeboxRunTool: (request) => runTool(worker, request),
+    timeboxJoinCall: (request) => joinCall(worker, request),
+    timeboxReadOutcome: ({ run, id }) => readOutcome(worker.run(run).record, id),
+    timeboxReadChild: (request) => readChild(options.store, request),
+    timeboxRecoverToolCall: (request) => recoverToolCall(worker, request),
 
     async timeboxRecoverModelCall({ tail, call }) {
       const { record } = await worker.write(tail);
       const reply = await record.reply(call).read();
       return reply ? summarizeReply(reply) : null;
-    },
-
-    async timeboxRecoverToolCall({ tail, id, attempt }) {
-      const { record } = await worker.write(tail);
-      const claim = await record.claim(id, attempt).settle({});
-      const result = await record.result(id).read();
-      if (result) return summarizeResult(result);
-      return claim.by === undefined ? 'not_started' : 'started';
     },
 
     async timeboxWriteLog({ tail }) {
@@ -42,14 +42,18 @@ export function createActivities(options: ActivityOptions): Activities {
       return briefOf(messages.all);
     },
 
+    timeboxAdoptDraft: (request) => adoptDraft(worker, request),
     timeboxSealRecord: (request) => sealRecord(worker, request),
 
     async timeboxPrepareHooks(request) {
       await sealRecord(worker, request);
-      return { heartbeatTimeoutMs: options.heartbeatTimeoutMs };
+      return { heartbeatTimeoutMs: options.heartbeatTimeoutMs ?? USUAL_HEARTBEAT_TIMEOUT_MS };
     },
 
-    timeboxRunHooks: (request) => runHooks(worker, request),
+    async timeboxRunHooks(request) {
+      await runHooks(worker, request);
+      options.resolver.onEnded?.(request.runId);
+    },
   });
 }
 

@@ -1,87 +1,137 @@
-import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import type { LanguageModelV3CallOptions, LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Agent } from '../src/agent/agent.ts';
+import { withText } from '../src/agent/message-text.ts';
 import { isModel, type Model } from '../src/agent/model.ts';
 import type { ModelRequest } from '../src/contract/activities.ts';
 import { affordableOutput, type Exhausted, type Price } from '../src/core/allowance.ts';
+import { continuationPrompt } from '../src/core/continuation.ts';
 import type { AttemptFailure, Purpose } from '../src/core/events.ts';
-import { CONCLUSION_PROMPT, LAST_TURN_PROMPT } from '../src/core/messages.ts';
-import { clip, estimateTokens, rootMessage } from '../src/core/text.ts';
-import { redact } from '../src/models/redact.ts';
+import { CONCLUSION_PROMPT, DRAFT_PROMPT, LAST_TURN_PROMPT, lengthAdvice, nudgeMessage } from '../src/core/messages.ts';
+import { estimateTokens, rootMessage } from '../src/core/text.ts';
+import { failureMessage } from '../src/models/classify-error.ts';
 import type { Conversation } from '../src/store/conversation.ts';
 import { withInstructions } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
-import { compactionPrompt } from './digests.ts';
+import { briefOf, compactionPrompt } from './digests.ts';
 
-/** With a budget to keep, every call needs a cap. Many models refuse a higher one than this. */
-const DEFAULT_OUTPUT_CAP = 16_000;
+const PROMPTS: Partial<Record<Purpose, string>> = {
+  answer: LAST_TURN_PROMPT,
+  conclusion: CONCLUSION_PROMPT,
+  draft: DRAFT_PROMPT,
+};
 
-const PROMPTS: Partial<Record<Purpose, string>> = { answer: LAST_TURN_PROMPT, conclusion: CONCLUSION_PROMPT };
+/** What a model call is made from. */
+export interface CallSource {
+  /** The agent whose model is called. */
+  agent: Agent;
+  /** The run's context, as that agent gets it. */
+  context: unknown;
+  conversation: Conversation;
+  definition: Definition;
+  /** Set when the run is one of phases, whose conversation is their reports and not a model's own turns. */
+  isPhased: boolean;
+}
 
 export interface CallPlan {
   model: Model;
   call: Omit<LanguageModelV3CallOptions, 'abortSignal'>;
-  /** The request for a last turn. */
+  /** What was added to the conversation for this request. */
   prompt?: string;
+  /** The answer so far, if this request is for the rest of it. */
+  continues?: string;
   price?: Price;
-  /** Set when a budget has lowered the output cap. */
-  cappedBy?: Exhausted;
+  /** The output that the run can still pay for, and the budget that sets that bound. */
+  affordable?: { tokens: number; boundBy: Exhausted };
+}
+
+/** Why no request is made. */
+interface NoPlan {
+  failure: AttemptFailure;
+  warnings?: string[];
 }
 
 /** Decides what to send, and to which model. */
-export function planCall(
-  agent: Agent,
-  request: ModelRequest,
-  run: { conversation: Conversation; definition: Definition; remainingMs: number },
-): CallPlan | AttemptFailure {
-  const model = chooseModel(agent, request, run.remainingMs);
+export function planCall(request: ModelRequest, source: CallSource, remainingMs: number): CallPlan | NoPlan {
+  const model = chooseModel(source, request, remainingMs);
   if (!isModel(model)) return model;
 
-  const { allowance, prices = {}, purpose } = request;
+  const { allowance, prices = {} } = request;
   const price = Object.hasOwn(prices, model.modelId) ? prices[model.modelId] : undefined;
-  const prompt = PROMPTS[purpose];
-  const call = { ...agent.modelSettings, ...contentOf(request, run.conversation, run.definition, prompt) };
-  if (allowance === undefined) return { model, call, prompt, price };
+  const plan = { model, price, ...contentOf(request, source) };
+  if (allowance === undefined) return plan;
 
   if (allowance.cost !== undefined && price === undefined) {
-    return { kind: 'permanent', message: `The run has a maxCost. Add "${model.modelId}" to the agent's prices.` };
+    const message = `The run has a maxCost. Add "${model.modelId}" to the agent's prices.`;
+    return { failure: { kind: 'permanent', message } };
   }
-  const inputTokens = request.contextTokens + estimateTokens(prompt ?? '');
-  const { tokens, boundBy, isEnough } = affordableOutput(allowance, inputTokens, price);
-  if (!isEnough)
-    return { kind: boundBy, message: `What is left cannot pay for a request of about ${inputTokens} tokens.` };
-  const usualCap = call.maxOutputTokens ?? DEFAULT_OUTPUT_CAP;
-  const cappedBy = tokens < usualCap ? boundBy : undefined;
-  return { model, call: { ...call, maxOutputTokens: Math.min(tokens, usualCap) }, prompt, price, cappedBy };
+  const inputTokens = request.contextTokens + estimateTokens(plan.prompt ?? '');
+  const { isEnough, ...affordable } = affordableOutput(allowance, inputTokens, price);
+  if (isEnough) return { ...plan, affordable };
+  const message = `What is left cannot pay for a request of about ${inputTokens} tokens.`;
+  return { failure: { kind: affordable.boundBy, message } };
 }
 
 function chooseModel(
-  agent: Agent,
+  { agent, context }: CallSource,
   { fallback, step, purpose }: ModelRequest,
   remainingMs: number,
-): Model | AttemptFailure {
+): Model | NoPlan {
   try {
+    // A draft is routed as a last turn is, since its time is to foretell that turn's.
     const choice = fallback ? agent.fallbacks?.[fallback - 1] : agent.model;
-    const model = typeof choice === 'function' ? choice({ step, remainingMs, isLastTurn: purpose in PROMPTS }) : choice;
-    if (!isModel(model)) throw new Error('what it gave is not an AI SDK model object');
-    return model;
+    const model =
+      typeof choice === 'function' ? choice({ step, remainingMs, isLastTurn: purpose in PROMPTS, context }) : choice;
+    if (isModel(model)) return model;
+    // An async router's rejection would otherwise be unhandled, and end the process.
+    Promise.resolve(model).catch(() => {});
+    throw new Error('what it gave is not an AI SDK model object');
   } catch (error) {
-    return { kind: 'permanent', message: clip(redact(`The agent chose no model: ${rootMessage(error)}`), 1000) };
+    // A fallback may answer in its place, and a draft is skipped, so the failure alone could go unseen.
+    const message = failureMessage(`The agent chose no model: ${rootMessage(error)}`);
+    return { failure: { kind: 'permanent', message }, warnings: [message] };
   }
 }
 
-/** A last turn keeps the tools' definitions, since caches and thinking blocks are bound to them. */
-function contentOf(
-  { purpose, contextTokens }: ModelRequest,
-  conversation: Conversation,
-  { instructions, tools, outputSchema }: Definition,
-  prompt: string | undefined,
-): CallPlan['call'] {
-  if (purpose === 'compaction') return { prompt: compactionPrompt(conversation, contextTokens) };
-  // Beside tools, a response format is refused by some providers, and makes others forbid or force a call.
-  const hasFormat = outputSchema?.type === 'object' && tools.length === 0 && purpose !== 'conclusion';
-  return {
-    prompt: withInstructions(instructions, conversation.context(prompt)),
+/** A turn with tools off keeps the tools' definitions, since caches and thinking blocks are bound to them. */
+function contentOf(request: ModelRequest, source: CallSource): Pick<CallPlan, 'call' | 'prompt' | 'continues'> {
+  const { purpose, contextTokens } = request;
+  const { agent, conversation, definition } = source;
+  if (purpose === 'compaction') {
+    return { call: { ...agent.modelSettings, prompt: compactionPrompt(conversation, contextTokens) } };
+  }
+
+  const { instructions, tools, outputSchema } = definition;
+  const continues = conversation.latestReply?.unfinished?.text;
+  const prompt = addedPrompt(request, source);
+  // Beside tools, a response format is refused by some providers, and makes others forbid or force a call. In a
+  // continuation it would make the model open a new value.
+  const hasFormat = outputSchema?.type === 'object' && tools.length === 0 && purpose !== 'conclusion' && !continues;
+  const call: CallPlan['call'] = {
+    ...agent.modelSettings,
+    prompt: withInstructions(instructions, messagesOf(source, prompt)),
     ...(tools.length > 0 && { tools, toolChoice: { type: purpose === 'step' ? 'auto' : 'none' } }),
     ...(hasFormat && { responseFormat: { type: 'json', schema: outputSchema } }),
   };
+  return { call, prompt, continues };
+}
+
+/** What the model is asked for besides the conversation, if anything. A turn that its provider paused needs nothing. */
+function addedPrompt(
+  { purpose, words, nudge }: ModelRequest,
+  { conversation, definition }: CallSource,
+): string | undefined {
+  const { why, text } = conversation.latestReply?.unfinished ?? {};
+  const isContinued = text !== undefined && (why === 'length' || purpose !== 'step');
+  const parts = [
+    nudge && nudgeMessage(nudge.kind, nudge.times, purpose === 'step' && definition.tools.length > 0),
+    !isContinued && PROMPTS[purpose],
+    words !== undefined && lengthAdvice(words),
+    isContinued && continuationPrompt(text),
+  ];
+  return parts.filter(Boolean).join(' ') || undefined;
+}
+
+function messagesOf({ conversation, isPhased }: CallSource, prompt: string | undefined): LanguageModelV3Message[] {
+  if (!isPhased) return conversation.context(prompt);
+  return withText([], `${briefOf(conversation.messages.all)}\n\n${prompt}`, 'user');
 }

@@ -2,20 +2,22 @@ import { Context } from '@temporalio/activity';
 import { hookTimeoutMsOf } from '../src/agent/agent-limits.ts';
 import type { Clock } from '../src/agent/clock.ts';
 import { HOOK_NAMES, type HookContext, type HookOutcome } from '../src/agent/hooks.ts';
+import { parseContext } from '../src/agent/run-context.ts';
 import type { RunResult } from '../src/core/run-status.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
+import { readContext } from '../src/store/inherit-run.ts';
 import { readStatus, readTranscript } from '../src/store/read-run.ts';
 import { RunRecord } from '../src/store/run-record.ts';
-import { startHeartbeats } from './heartbeats.ts';
-import { unlessAborted } from './supervise.ts';
+import { startHeartbeats, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type Hook = (given: Pick<HookContext, 'abortSignal' | 'sleep'>) => unknown;
 
 /** Runs an ended run's hooks, and records how each went. A retry leaves out those that are settled. */
-export async function runHooks({ options }: WorkerState, request: { runId: string; agent: string }): Promise<void> {
-  const agent = options.agents.get(request.agent);
+export async function runHooks(worker: WorkerState, request: { runId: string; agent: string }): Promise<void> {
+  const { options } = worker;
+  const agent = worker.findAgent(request.runId, request.agent);
   const timeoutMs = agent && hookTimeoutMsOf(agent);
   if (agent === undefined || timeoutMs === undefined) return;
 
@@ -26,6 +28,7 @@ export async function runHooks({ options }: WorkerState, request: { runId: strin
     const record = new RunRecord(options.store, request.runId);
     const log = await record.readLog();
     const result = (await readStatus(record, log)) as RunResult<unknown>;
+    const runContext = await readContext(record);
     const about = { result, transcript: () => readTranscript(record, log) };
 
     for (const name of HOOK_NAMES) {
@@ -38,7 +41,8 @@ export async function runHooks({ options }: WorkerState, request: { runId: strin
         continue;
       }
       await file.replace({ state: 'running' });
-      const hook: Hook = (given) => agent[name]?.({ ...about, ...given });
+      const hook: Hook = async (given) =>
+        agent[name]?.({ ...about, ...given, context: await parseContext(agent, runContext) });
       await file.replace(await runHook(hook, timeoutMs, clock, context.cancellationSignal));
     }
   } finally {

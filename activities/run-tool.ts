@@ -1,97 +1,215 @@
-import { createHash, randomUUID } from 'node:crypto';
+import { createHash } from 'node:crypto';
 import { maxToolOutputLengthOf } from '../src/agent/agent-limits.ts';
-import { prepareCall } from '../src/agent/prepare-call.ts';
-import type { ToolContext } from '../src/agent/tool.ts';
-import type { ToolOutcome, ToolRequest } from '../src/contract/activities.ts';
-import { estimateTokens } from '../src/core/text.ts';
-import { redact, redactBytes } from '../src/models/redact.ts';
-import { outputText } from '../src/store/append-text.ts';
+import { outputText } from '../src/agent/message-text.ts';
+import { prepareCall } from '../src/agent/agent-tools.ts';
+import { parseContext } from '../src/agent/run-context.ts';
+import type { Tool, ToolContext } from '../src/agent/agent.ts';
+import type { Joined, ToolOutcome, ToolRequest } from '../src/contract/activities.ts';
+import { estimateTokens, head, messageOf, quote } from '../src/core/text.ts';
+import { failureMessage } from '../src/models/classify-error.ts';
+import { noteRemovedFromOutput, redact, redactBytes, removedFromOutput } from '../src/models/redact.ts';
+import { toStoredOutput } from '../src/models/stored-output.ts';
+import { checkArtifactData, type Artifacts } from '../src/store/artifacts.ts';
 import type { StepCall } from '../src/store/conversation.ts';
-import type { StoredResult } from '../src/store/record-entries.ts';
+import type { StoredResult, Unread } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
-import { executeTool, failedWith, type Executed } from './execute-tool.ts';
-import { keepTrying } from './keep-trying.ts';
-import { fitOutput, readOn } from './long-output.ts';
-import { supervise, unlessAborted, type Supervised } from './supervise.ts';
+import { claimAttempt } from './claims.ts';
+import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
+const MAX_ARTIFACT_WARNINGS = 5;
+/** Less than it takes for a worker to be given up. */
+const HELD_UP_MS = 1000;
+
 /** Makes one attempt at a tool call. Its result is in the record before the workflow hears of it. */
-export function runTool(worker: WorkerState, request: ToolRequest): Promise<ToolOutcome> {
+export function runTool(worker: WorkerState, request: ToolRequest): Promise<ToolOutcome | Joined> {
   const { tail, id } = request;
   return supervise(worker, request, id, async (scope): Promise<ToolOutcome> => {
-    const agent = worker.agent(request.agent);
-    const run = worker.run(tail);
+    const agent = worker.agent(tail.runId, request.agent);
+    const { run, conversation } = await unlessAborted(worker.catchUp(tail), scope);
     const { record } = run;
-    const conversation = await unlessAborted(run.catchUp(tail), scope);
+    const context = await parseContext(agent, await unlessAborted(run.context(), scope));
     const call = conversation.call(id);
     if (call === undefined || call.result) throw new Error(`Call ${id} ended before the worker started it.`);
+    scope.toolName = call.name;
     // A worker that was only paused may have stored its result since the workflow looked.
     const late = request.attempt > 1 && (await unlessAborted(record.result(id).read(), scope));
     if (late) return summarizeResult(late);
 
+    const page = { artifacts: record.artifacts, length: maxToolOutputLengthOf(agent) };
+    const artifactWarnings = new Set<string>();
+    const warnNow = worker.troubles.warner(tail.runId);
+    // A call that is cut stores no result to carry the warning, though its artifacts stay.
+    const onArtifactChanged = (warning: string): void => {
+      artifactWarnings.add(warning);
+      warnNow(warning);
+    };
     const execute = async (): Promise<Executed> => {
       const prepared = await unlessAborted(prepareCall(agent, call), scope);
-      if ('problem' in prepared) return failedWith(prepared.problem);
+      if ('problem' in prepared) return failedWith(prepared.problem, prepared.warning);
       scope.checkMayStart();
-      if (!prepared.tool.idempotent) await claim(record, request, scope);
+      await claimAttempt(record, request, scope);
+      // If this worker was paused with its claim made, another may have run the call since.
+      const wasHeldUp = prepared.tool.idempotent && scope.clock.now() - scope.startedAt > HELD_UP_MS;
+      const done = wasHeldUp && (await keepTrying(() => record.result(id).read(), scope));
+      if (done) return done;
       scope.checkTime();
       const messages = conversation.beforeReply();
-      const context = {
-        ...toolContext(record, request, call, scope),
+      const given = {
+        ...toolContext(record, request, call, scope, onArtifactChanged),
+        context,
+        experimental_context: context,
         get messages() {
           return messages();
         },
       };
-      return unlessAborted(executeTool(prepared.tool, prepared.input, context), scope);
+      return unlessAborted(executeTool({ ...prepared, name: call.name }, given, page.length), scope);
     };
 
     const executed = call.readsOn ?? (await execute());
     scope.checkTime();
     const finishedAt = scope.clock.now();
-    const page = { artifacts: record.artifacts, length: maxToolOutputLengthOf(agent) };
+    const warnings = [
+      'warning' in executed ? executed.warning : undefined,
+      removalWarning(removedFromOutput(), `the output of tool ${quote(call.name)}`),
+      ...[...artifactWarnings].slice(0, MAX_ARTIFACT_WARNINGS),
+    ].filter((warning) => warning !== undefined);
     const stored = await keepTrying(async () => {
       const result = 'artifact' in executed ? await readOn(executed, page) : await fitOutput(executed, id, page);
-      return record.result(id).settle({ ...result, startedAt: scope.startedAt, finishedAt });
+      return record
+        .result(id)
+        .settle({ ...result, ...(warnings.length > 0 && { warnings }), startedAt: scope.startedAt, finishedAt });
     }, scope);
     return summarizeResult(stored);
   });
 }
 
 /** What the workflow needs to know of a result. */
-export function summarizeResult({ state, output, startedAt, finishedAt }: StoredResult): ToolOutcome {
-  return { type: state, tokens: estimateTokens(outputText(output)), startedAt, finishedAt };
-}
-
-/** Makes sure that an attempt starts only if the workflow has not given it up, and that it cannot be given up after. */
-async function claim(record: RunRecord, { id, attempt }: ToolRequest, scope: Supervised): Promise<void> {
-  const by = randomUUID();
-  const held = await keepTrying(() => record.claim(id, attempt).settle({ by }), scope);
-  if (held.by !== by) throw new Error(`Call ${id} was given up before the worker started it.`);
+export function summarizeResult({ state, output, warnings, startedAt, finishedAt }: StoredResult): ToolOutcome {
+  return { type: state, tokens: estimateTokens(outputText(output)), warnings, startedAt, finishedAt };
 }
 
 function toolContext(
   record: RunRecord,
   { tail, id, rootId }: ToolRequest,
-  { toolCallId }: StepCall,
+  { toolCallId, name: toolName }: StepCall,
   scope: Supervised,
-): Omit<ToolContext, 'messages'> {
+  onArtifactChanged: (warning: string) => void,
+): Omit<ToolContext, 'messages' | 'context'> {
   const { abortSignal, clock, remainingMs, callRemainingMs, reportProgress } = scope;
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   return {
     abortSignal,
     toolCallId,
-    context: undefined,
     idempotencyKey: createHash('sha256').update(`${id} ${tail.startedAt} ${tail.runId}`).digest('hex').slice(0, 32),
     remainingMs,
     callRemainingMs,
     reportProgress,
     sleep: (ms) => clock.sleep(ms, abortSignal),
-    saveArtifact: (name, data) => keepTrying(() => artifacts.save(name, withoutKeys(data)), scope),
+    async saveArtifact(name, data) {
+      checkArtifactData(name, data);
+      const removed = new Set<string>();
+      const onRemoved = (source: string): void => void removed.add(source);
+      const safe = typeof data === 'string' ? redact(data, onRemoved) : redactBytes(data, onRemoved);
+      const warning = removalWarning(removed, `an artifact of tool ${quote(toolName)}`);
+      if (warning) onArtifactChanged(warning);
+      await keepTrying(() => artifacts.save(name, safe), scope);
+    },
   };
 }
 
-/** Data of another type is left for the record to refuse. */
-function withoutKeys(data: string | Uint8Array): string | Uint8Array {
-  if (typeof data === 'string') return redact(data);
-  return data instanceof Uint8Array ? redactBytes(data) : data;
+/** One warning names all the sources, since a run keeps few warnings and one dump of the environment has many secrets. */
+function removalWarning(sources: Set<string>, place: string): string | undefined {
+  if (sources.size === 0) return undefined;
+  const names = [...sources].sort().join(', ');
+  return failureMessage(`Secrets were removed from ${place}: ${names}. To exempt one, list it in TIMEBOX_NOT_SECRETS.`);
+}
+
+type Executed = Pick<StoredResult, 'state' | 'output'> & { warning?: string };
+
+/** Runs a tool and turns what it gives, or throws, into a result as the AI SDK would. It never rejects. */
+async function executeTool(
+  { name, tool, input }: { name: string; tool: Tool; input: unknown },
+  context: ToolContext,
+  pageLength: number,
+): Promise<Executed> {
+  let value: unknown;
+  try {
+    value = await lastValue(await tool.execute!(input, context), context.abortSignal);
+  } catch (error) {
+    return failedWith(messageOf(error ?? 'unknown error') || 'The tool failed and gave no reason.');
+  }
+
+  try {
+    const output = toStoredOutput(
+      tool.toModelOutput
+        ? await tool.toModelOutput({ toolCallId: context.toolCallId, input: input as never, output: value })
+        : { type: typeof value === 'string' ? 'text' : 'json', value },
+      pageLength,
+    );
+    return { state: output.type.startsWith('error') ? 'failed' : 'succeeded', output };
+  } catch (error) {
+    const why = messageOf(error);
+    // The model must not conclude that the call had no effect.
+    return failedWith(
+      `The tool ran, but its result cannot be given: ${why}`,
+      `The result of tool ${quote(name)}${tool.toModelOutput ? ', or its toModelOutput,' : ''} could not be used: ${why}`,
+    );
+  }
+}
+
+function failedWith(message: string, warning?: string): Executed {
+  const value = redact(message.toWellFormed(), noteRemovedFromOutput);
+  return { state: 'failed', output: { type: 'error-text', value }, warning: warning && failureMessage(warning) };
+}
+
+async function lastValue(value: unknown, abortSignal: AbortSignal): Promise<unknown> {
+  if (typeof value !== 'object' || value === null || !(Symbol.asyncIterator in value)) return value;
+  let last: unknown;
+  for await (const item of value as AsyncIterable<unknown>) {
+    abortSignal.throwIfAborted();
+    last = item;
+  }
+  return last;
+}
+
+type Page = Omit<StoredResult, 'startedAt' | 'finishedAt'>;
+
+interface Paging {
+  artifacts: Artifacts;
+  /** In characters. */
+  length: number;
+}
+
+/**
+ * Keeps an output that is too long for the model as an artifact, and gives its first page. The model reads on by
+ * repeating the call, so that no run needs a tool that its agent did not ask for.
+ */
+async function fitOutput({ state, output }: Executed, id: string, paging: Paging): Promise<Page> {
+  const text = outputText(output);
+  if (text.length <= paging.length) return { state, output };
+
+  const artifact = `outputs/${id}.txt`;
+  await paging.artifacts.save(artifact, text);
+  const { value, unread } = pageOf(text, { artifact, offset: 0 }, paging);
+  if (output.type === 'content') {
+    const media = output.value.filter((part) => part.type !== 'text');
+    return { state, output: { type: 'content', value: [{ type: 'text', text: value }, ...media] }, unread };
+  }
+  return { state, output: { type: state === 'failed' ? 'error-text' : 'text', value }, unread };
+}
+
+async function readOn(from: Unread, paging: Paging): Promise<Page> {
+  const text = Buffer.from((await paging.artifacts.read(from.artifact)) ?? []).toString();
+  const { value, unread } = pageOf(text, from, paging);
+  return { state: 'succeeded', output: { type: 'text', value }, unread };
+}
+
+function pageOf(text: string, { artifact, offset }: Unread, { length }: Paging): { value: string; unread?: Unread } {
+  const page = head(text.slice(offset), length);
+  const end = offset + page.length;
+  const place = `Characters ${offset + 1} to ${end} of ${text.length}.`;
+  if (end >= text.length) return { value: `${page}\n\n[${place} This is the end.]` };
+  const how = 'To read on, make exactly the same call in your next turn. The tool will not run again.';
+  return { value: `${page}\n\n[${place} ${how}]`, unread: { artifact, offset: end } };
 }

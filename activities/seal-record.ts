@@ -1,32 +1,89 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../src/agent/agent.ts';
+import { parseContext } from '../src/agent/run-context.ts';
 import { inline, type Activities } from '../src/contract/activities.ts';
+import type { LogEvent, LogTail } from '../src/core/events.ts';
 import type { RunResult, RunTexts } from '../src/core/run-status.ts';
-import { readStatus } from '../src/store/read-run.ts';
-import type { RunRecord } from '../src/store/run-record.ts';
+import { clip, rootMessage } from '../src/core/text.ts';
+import { redact } from '../src/models/redact.ts';
+import { readPartialWork, statusFromSummary } from '../src/store/read-run.ts';
+import { extendSummary, readSummary } from '../src/store/run-summary.ts';
+import type { CachedRun } from './cached-run.ts';
 import { handoverOf } from './digests.ts';
 import type { WorkerState } from './worker-state.ts';
 
-/** Writes the end of a run's log, and gives the texts that the workflow does not hold. */
+type Seal = Activities['timeboxSealRecord'];
+
+const REPORT_TIMEOUT_MS = 30_000;
+
+/**
+ * Writes the end of a run's log, and gives the texts that the workflow does not hold. The end is written last, so that
+ * whoever finds it in the record finds the run's final texts too.
+ */
 export async function sealRecord(
   worker: WorkerState,
-  { tail, agent: name, partialOf = [], handOver }: Parameters<Activities['timeboxSealRecord']>[0],
-): Promise<RunTexts> {
-  const run = await worker.write(tail);
+  { tail, agent: name, handOver, partialOf = [], ...work }: Parameters<Seal>[0],
+): ReturnType<Seal> {
+  await worker.calls.abortEnded(tail);
+  const agent = worker.findAgent(tail.runId, name);
+  const { warning, ...reported } = agent?.report ? await storeReport(worker, tail, agent) : {};
+  const run = await worker.write(warning === undefined ? tail : withWarning(tail, warning));
   worker.forget(tail);
-  const agent = worker.options.agents.get(name);
-  const partial = await run.record.firstText(partialOf);
-  return {
+  const { partial, workSoFar } = await readPartialWork(run.record, { ...work, partialOf });
+  const texts = {
     ...(partial !== null && inline('partial', partial)),
-    ...(agent?.report && (await reportOn(run.record, agent))),
+    ...(workSoFar && { workSoFar }),
+    ...reported,
     ...(handOver && { handover: handoverOf((await run.catchUp(tail)).messages.all, partial) }),
+    ...(warning !== undefined && { warnings: [warning] }),
   };
+  worker.options.resolver.onEnded?.(tail.runId);
+  return texts;
 }
 
-/** A report that fails must not cost the caller the text that it was to be made from. */
-async function reportOn(record: RunRecord, agent: Agent): Promise<RunTexts> {
-  const result = (await readStatus(record, await record.readLog())) as RunResult;
-  const make = async (): Promise<unknown> => agent.report?.({ result, artifacts: record.artifacts });
-  const text = (await record.report().read()) ?? (await make().catch(() => undefined));
-  if (typeof text !== 'string') return {};
+/** Stores all of a tail but its last batch, and then what the agent's `report` makes of the ending in that batch. */
+async function storeReport(worker: WorkerState, tail: LogTail, agent: Agent): Promise<RunTexts & { warning?: string }> {
+  const last = tail.batches.at(-1)!;
+  const run = await worker.write({ ...tail, length: tail.length - 1, batches: tail.batches.slice(0, -1) });
+  const { record } = run;
+  await run.storeReplies(last);
+  const before = (await readSummary(record))!;
+  const summary = before.batches === tail.length ? before : extendSummary(before, last);
+  const result = (await statusFromSummary(record, summary)) as RunResult;
+
+  const stored = await record.report().read();
+  const context = await run.context();
+  const { text = stored, warning } =
+    stored === undefined ? await (run.reporting ??= report(run, agent, result, context)) : {};
+  if (text === undefined) return { warning };
   return inline(result.output === null ? 'partial' : 'output', await record.report().settle(text));
+}
+
+/** A report that fails or hangs must not cost the caller the text that it was to be made from. */
+async function report(
+  { record }: CachedRun,
+  agent: Agent,
+  result: RunResult,
+  context: unknown,
+): Promise<{ text?: string; warning?: string }> {
+  const make = async (): Promise<unknown> =>
+    agent.report?.({ result, artifacts: record.artifacts, context: await parseContext(agent, context) });
+  const timeOut = async (): Promise<never> => {
+    await sleep(REPORT_TIMEOUT_MS, undefined, { ref: false });
+    throw new Error(`It took over ${REPORT_TIMEOUT_MS / 1000} s.`);
+  };
+  try {
+    const text = await Promise.race([make(), timeOut()]);
+    return typeof text === 'string' ? { text } : {};
+  } catch (error) {
+    const cause = clip(redact(rootMessage(error)), 1000);
+    return { warning: `The report of "${agent.name}" failed, so the text is the model's own: ${cause}` };
+  }
+}
+
+/** The workflow has closed its log before the report is made, so this is the one event that an activity adds. */
+function withWarning(tail: LogTail, text: string): LogTail {
+  const last = tail.batches.at(-1)!;
+  const warning: LogEvent = { type: 'warning', text, at: last.at(-1)!.at };
+  return { ...tail, batches: tail.batches.with(-1, last.toSpliced(-1, 0, warning)) };
 }

@@ -1,50 +1,87 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { head } from '../src/core/text.ts';
-import type { JsonFile } from '../src/store/folder.ts';
+import type { CallText } from '../src/store/call-text.ts';
 
 const SAVE_EVERY_MS = 250;
 const LONGEST_FLUSH_MS = 500;
 
 /** Keeps a reply's text in the record as it streams, so that a cutoff or a crash leaves it readable. */
 export class StreamedText {
-  readonly #file: JsonFile<string>;
-  #text = '';
-  #saved = '';
+  readonly #stored: CallText;
+  /** The pieces that have been cut from the stream. The last may have yet to be saved. */
+  readonly #pieces: string[] = [];
+  #piecesSaved = 0;
+  #rest = '';
+  #isOver = false;
   #saving: Promise<void> = Promise.resolve();
   #timer?: NodeJS.Timeout;
 
-  constructor(file: JsonFile<string>) {
-    this.#file = file;
+  constructor(stored: CallText) {
+    this.#stored = stored;
   }
 
   add(text: string): void {
-    this.#text += text;
-    if (text !== '') this.#timer ??= setTimeout(() => void this.#save(), SAVE_EVERY_MS);
+    this.#rest += text;
+    if (text !== '') this.#saveSoon();
   }
 
-  /** For a call that gave no reply. A slow store is not waited for. */
+  /**
+   * For a call that gave no reply. The text is stored whole, so that the end of a run that is out of time reads one
+   * file and not thousands of pieces. A slow store is not waited for.
+   */
   async flush(): Promise<void> {
-    if (this.#text === '') return;
-    await Promise.race([this.#save(), sleep(LONGEST_FLUSH_MS, undefined, { ref: false })]);
+    if (this.#isOver) return;
+    this.#stop();
+    const text = this.#pieces.join('') + this.#takeRest();
+    if (text === '') return;
+    const writing = this.#stored.writeWhole(text).then(
+      () => this.#removePieces(),
+      () => {},
+    );
+    await Promise.race([writing, sleep(LONGEST_FLUSH_MS, undefined, { ref: false })]);
   }
 
   /** For a call whose whole reply is stored. */
   discard(): void {
-    clearTimeout(this.#timer);
-    this.#text = '';
+    this.#stop();
+    this.#removePieces();
   }
 
-  #save(): Promise<void> {
+  #stop(): void {
+    this.#isOver = true;
     clearTimeout(this.#timer);
-    this.#timer = undefined;
-    this.#saving = this.#saving.then(async () => {
-      const text = head(this.#text, this.#text.length).toWellFormed();
-      if (text === this.#saved || text === '') return;
-      await this.#file.replace(text).then(
-        () => (this.#saved = text),
-        () => {},
-      );
-    });
-    return this.#saving;
+  }
+
+  #saveSoon(): void {
+    if (this.#isOver) return;
+    this.#timer ??= setTimeout(() => {
+      this.#timer = undefined;
+      this.#saving = this.#saving.then(() => this.#savePiece());
+    }, SAVE_EVERY_MS);
+  }
+
+  /** A write that failed may still have reached the store and been read, so it is made again with the same text. */
+  async #savePiece(): Promise<void> {
+    if (this.#isOver) return;
+    const piece = this.#pieces[this.#piecesSaved] ?? this.#takeRest();
+    if (piece === '') return;
+    this.#pieces[this.#piecesSaved] = piece;
+    await this.#stored.writePiece(this.#piecesSaved, piece).then(
+      () => (this.#piecesSaved += 1),
+      () => {},
+    );
+    if (this.#piecesSaved < this.#pieces.length || this.#rest !== '') this.#saveSoon();
+  }
+
+  /** Half of a surrogate pair stays behind, to wait for its other half. */
+  #takeRest(): string {
+    const taken = head(this.#rest, this.#rest.length);
+    this.#rest = this.#rest.slice(taken.length);
+    return taken.toWellFormed();
+  }
+
+  /** Nothing waits for this. Pieces that stay behind only take up room. */
+  #removePieces(): void {
+    if (this.#pieces.length > 0) this.#saving.then(() => this.#stored.removePieces()).catch(() => {});
   }
 }

@@ -1,87 +1,106 @@
 import { ApplicationFailure, Context } from '@temporalio/activity';
-import { callScope, type CallScope } from '../src/agent/call-scope.ts';
-import type { CallRequest, Timed } from '../src/contract/activities.ts';
-import { timeLeft } from '../src/core/budget.ts';
+import type { CallScope } from '../src/agent/call-scope.ts';
+import type { Clock } from '../src/agent/clock.ts';
+import type { CallBounds, CallId, CallOutcome, CallRequest, Joined, Timed } from '../src/contract/activities.ts';
+import { TimeboxError } from '../src/core/errors.ts';
+import type { RunKey } from '../src/core/events.ts';
 import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
-import { startHeartbeats } from './heartbeats.ts';
+import { CallLease } from './call-lease.ts';
+import { Call, type Attendant, type Supervised } from './call.ts';
 import type { WorkerState } from './worker-state.ts';
 
-export interface Supervised extends CallScope {
-  startedAt: number;
-  /** Ends the call as if its time were up. */
-  giveWay(this: void): void;
-  reportProgress(this: void): void;
-  /** Throws if the call is over. Timers can lag, as after a pause, so this reads the clock. */
-  checkTime(this: void): void;
-  /** Also throws if this worker stalled for so long that another may have made the call by now. */
-  checkMayStart(this: void): void;
+export type { Supervised };
+
+/** How long before a limit a call looks in the record for word that the limit has moved. */
+const LOOK_BEFORE_LIMIT_MS = 300;
+
+/** Begins a model or tool call, and attends it. `work` must settle promptly once its signal aborts. */
+export async function supervise<Outcome extends CallOutcome>(
+  worker: WorkerState,
+  { tail, limit, yieldAt, attempt = 1, watchers = [] }: CallRequest & { yieldAt?: number; attempt?: number },
+  name: CallId['call'],
+  work: (scope: Supervised) => Promise<Outcome>,
+): Promise<Outcome | Joined | (Timed & { type: 'timeout' })> {
+  const context = Context.current();
+  const clock = await worker.options.clockFor(context);
+  const id = { call: name, attempt };
+  const bounds = { limit, yieldAt, timeoutMs: context.info.startToCloseTimeoutMs };
+  const onProgress = (): void => worker.progress.report(watchers, context, clock.now());
+
+  void worker.calls.abortEnded(tail);
+  const outcome = await attend(worker, { run: tail, id, clock }, (attendant) => {
+    const call = new Call({ clock, bounds, attendant, onProgress }, work);
+    worker.calls.track(tail, id, call);
+    return call;
+  });
+  // The run itself learns of a finished call from its outcome.
+  const others = watchers.filter(({ runId }) => runId !== tail.runId);
+  if (outcome.type !== 'timeout') worker.progress.report(others, context, clock.now());
+  return outcome as Outcome;
 }
 
 /**
- * Runs a model or tool call inside its time, with heartbeats. Temporal tells an activity of its timeout late or never,
- * so the call has an alarm of its own. `work` must settle promptly once its signal aborts.
+ * Makes the present activity the attendant of the call that `take` returns: it sends heartbeats, passes a cancellation on
+ * and gives the outcome. It returns `joined` if another activity takes its place first.
  */
-export async function supervise<Outcome>(
+export async function attend(
   worker: WorkerState,
-  { tail, limit, yieldAt, watchers = [] }: CallRequest & { yieldAt?: number },
-  call: number | string,
-  work: (scope: Supervised) => Promise<Outcome>,
-): Promise<Outcome | (Timed & { type: 'timeout' })> {
+  { run, id, clock }: { run: RunKey; id: CallId; clock: Clock },
+  take: (attendant: Attendant) => Call,
+): Promise<CallOutcome | Joined> {
   const context = Context.current();
-  const clock = await worker.options.clockFor(context);
-  const startedAt = clock.now();
-  const endsAt = Math.min(startedAt + context.info.startToCloseTimeoutMs, limit ?? Infinity);
-
   const heartbeats = startHeartbeats(context, clock);
-  const controller = new AbortController();
-  const timeUp = new DOMException('The time for this call is up.', 'TimeoutError');
-  const scope: Supervised = {
-    clock,
-    abortSignal: controller.signal,
-    startedAt,
-    giveWay: () => controller.abort(timeUp),
-    reportProgress: () => controller.signal.aborted || worker.progress.report(watchers, context, clock.now()),
-    remainingMs: () => timeLeft(yieldAt ?? limit, clock.now()),
-    callRemainingMs: () => timeLeft(endsAt, clock.now()),
-    checkTime() {
-      if (scope.callRemainingMs() === 0) controller.abort(timeUp);
-      controller.signal.throwIfAborted();
-    },
-    checkMayStart() {
-      scope.checkTime();
-      if (heartbeats.haveLapsed()) throw new Error('Its worker stalled before the call began.');
-    },
-  };
+  let release!: () => void;
+  const released = new Promise<Joined>((resolve) => (release = () => resolve({ type: 'joined' })));
+  const attendant = { hasLapsed: heartbeats.haveLapsed, release };
+  const call = take(attendant);
 
-  const over = new AbortController();
-  clock.alarm(endsAt - clock.now(), over.signal).then(
-    () => controller.abort(timeUp),
-    () => {},
-  );
-  context.cancelled.catch((reason: unknown) => over.signal.aborted || controller.abort(reason));
+  const isMine = (): boolean => call.isAttendedBy(attendant) && !call.isOver;
+  const lease = (): CallLease => new CallLease(worker.run(run).record, id, clock);
+  context.cancelled.catch(async (reason: unknown) => {
+    const mayBeWanted = isMine() && (await wasTakenForDead(context));
+    if (isMine()) await (mayBeWanted ? lease().hold(call) : call.abort(reason));
+  });
+  const looking = beforeLimit(call.bounds, clock, async () => {
+    if ((await lease().isWanted()) && isMine()) await lease().hold(call);
+  });
 
-  void worker.calls.abortEnded(tail);
-  const done = callScope.run(scope, work, scope);
-  worker.calls.track(tail, call, { abort: () => controller.abort(), done });
   try {
-    const outcome = await done;
-    // The run itself learns of a finished call from its outcome.
-    worker.progress.report(
-      watchers.filter(({ runId }) => runId !== tail.runId),
-      context,
-      clock.now(),
-    );
-    return outcome;
+    return await Promise.race([call.outcome, released]);
   } catch (error) {
-    if (error === timeUp) return { type: 'timeout', startedAt, finishedAt: Math.min(clock.now(), endsAt) };
-    if (!controller.signal.aborted) throw error;
+    if (!call.isAborted) throw error;
     const message = `The call was stopped: ${redact(rootMessage(error))}`;
     throw ApplicationFailure.create({ message, details: [clock.now()], category: 'BENIGN' });
   } finally {
-    over.abort();
+    clearTimeout(looking);
     heartbeats.stop();
   }
+}
+
+/**
+ * Whether Temporal has given an activity up while its run goes on, as when a tool blocked the event loop or the server
+ * was down. The workflow then comes to ask for the call.
+ */
+async function wasTakenForDead({ cancellationDetails, client, info }: Context): Promise<boolean> {
+  if (!cancellationDetails?.notFound && !cancellationDetails?.timedOut) return false;
+  const { workflowId, runId } = info.workflowExecution!;
+  const workflow = await client.workflow
+    .getHandle(workflowId, runId)
+    .describe()
+    .catch(() => undefined);
+  return workflow?.status.name === 'RUNNING';
+}
+
+/** Calls `look` shortly before the run's limit would end a call, if it would. */
+function beforeLimit(
+  { limit, yieldAt, timeoutMs }: CallBounds,
+  clock: Clock,
+  look: () => Promise<void>,
+): NodeJS.Timeout | undefined {
+  const leftMs = (yieldAt ?? limit ?? Infinity) - clock.now();
+  if (leftMs > Math.min(timeoutMs, 2 ** 31 - 1)) return undefined;
+  return setTimeout(() => void look(), Math.max(0, leftMs - LOOK_BEFORE_LIMIT_MS)).unref();
 }
 
 /** Settles with `work`, or as soon as the call is aborted, whether or not `work` takes notice. */
@@ -95,4 +114,44 @@ export function unlessAborted<Value>(
     abortSignal.addEventListener('abort', onAbort);
     void work.then(resolve, reject).finally(() => abortSignal.removeEventListener('abort', onAbort));
   });
+}
+
+/** The rest of a heartbeat timeout allows for a busy worker and a slow network. */
+const SHARE_BETWEEN_HEARTBEATS = 0.7;
+
+interface Heartbeats {
+  /** Whether there was ever a gap in which Temporal must have given the activity up. */
+  haveLapsed(this: void): boolean;
+  stop(): void;
+}
+
+/** Each carries the time, from which the workflow can tell when a worker died. */
+export function startHeartbeats(context: Context, clock: Clock): Heartbeats {
+  const { heartbeatTimeoutMs } = context.info;
+  if (!heartbeatTimeoutMs) return { haveLapsed: () => false, stop() {} };
+  let beatAt = clock.now();
+  let hasLapsed = false;
+  const haveLapsed = (): boolean => (hasLapsed ||= clock.now() - beatAt > heartbeatTimeoutMs);
+
+  const pulse = setInterval(() => {
+    haveLapsed();
+    beatAt = clock.now();
+    context.heartbeat(beatAt);
+  }, heartbeatTimeoutMs * SHARE_BETWEEN_HEARTBEATS);
+  return { haveLapsed, stop: () => clearInterval(pulse) };
+}
+
+const FIRST_PAUSE_MS = 100;
+const LONGEST_PAUSE_MS = 2000;
+
+/** Repeats a write until it succeeds or the call's time is up, so that a store's outage does not cost finished work. */
+export async function keepTrying<Value>(write: () => Promise<Value>, scope: CallScope): Promise<Value> {
+  for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
+    try {
+      return await unlessAborted(write(), scope);
+    } catch (error) {
+      if (error instanceof TimeboxError) throw error;
+      await scope.clock.sleep(pauseMs, scope.abortSignal);
+    }
+  }
 }

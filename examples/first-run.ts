@@ -3,11 +3,11 @@ import { spawnSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { withRunFlags, type RunFlags } from '#dist/src/cli/commands/run.js';
-import { startRun } from '#dist/src/cli/launch/start-run.js';
+import { readPrompt } from '#dist/src/cli/commands/read-input.js';
+import { parseRequest, withRunFlags, type RunFlags } from '#dist/src/cli/commands/run.js';
 import { note } from '#dist/src/cli/output/terminal.js';
 import { createProgram, execute } from '#dist/src/cli/program.js';
-import { readPrompt } from '#dist/src/cli/read-prompt.js';
+import { startRun } from '#dist/src/cli/work-on-run.js';
 
 const QUESTION = 'What happens to a running tool call at the deadline?';
 /** The demonstration model reads only some tens of tokens a second. */
@@ -49,6 +49,7 @@ await execute(
       const hasOwnSources = flags.agent || flags.mcp || flags.web || flags.allowHost;
       const defaults = { files: hasOwnSources ? undefined : [docs], budget: flags.deadline ? undefined : BUDGET };
       if (question === QUESTION) note(`Question: ${question}`);
-      return startRun({ prompt: question }, { ...defaults, ...flags }, demonstrationModel);
+      const request = await parseRequest({ prompt: question }, { ...defaults, ...flags });
+      return startRun(request, { json: flags.json, lastResort: demonstrationModel });
     }),
 );

@@ -1,19 +1,28 @@
-import { allHandlersFinished, CancellationScope, makeContinueAsNewFunc, workflowInfo } from '@temporalio/workflow';
+import {
+  allHandlersFinished,
+  CancellationScope,
+  condition,
+  makeContinueAsNewFunc,
+  workflowInfo,
+} from '@temporalio/workflow';
 import type { RunInput } from '../src/contract/run-input.ts';
+import { hasPassed, timeLeft } from '../src/core/budget.ts';
 import { nextMove, type Move } from '../src/core/next-move.ts';
+import { reserveMs, workLimit } from '../src/core/reserve.ts';
 import type { RunResult } from '../src/core/run-status.ts';
-import { callModel } from './call-model.ts';
+import { idleLimit } from '../src/core/ending.ts';
+import { backOff, callModel } from './call-model.ts';
 import { endRun } from './end-run.ts';
 import { handleMessages } from './handlers.ts';
+import { keepLogWritten } from './run-activity.ts';
 import { runPhase } from './run-phase.ts';
 import { runTools } from './run-tools.ts';
 import { Run } from './run.ts';
-import { openAgent, startRun, type Origin } from './start-run.ts';
-import { watchLimits } from './watch-limits.ts';
+import { memoOf, openRun, startRun, type Origin } from './start-run.ts';
 
 /**
  * Runs one agent on one prompt. The workflow completes however the run ends, the deadline and a cancellation included,
- * and its result says how. The second argument is Timebox's own, for child runs and continue-as-new.
+ * and its result says how. The second argument is Timebox's own, for hosts, child runs and continue-as-new.
  */
 export async function agentRun<Output = string>(input: RunInput, origin?: Origin): Promise<RunResult<Output>> {
   const run = new Run(startRun(input, origin));
@@ -23,25 +32,21 @@ export async function agentRun<Output = string>(input: RunInput, origin?: Origin
   // A cancellation is one more stop cause. It must not tear through the calls that keep the record whole.
   return CancellationScope.nonCancellable(async () => {
     watchLimits(run);
-    void run.log.keepWritten();
+    void keepLogWritten(run);
 
     while (run.state.stop === undefined) {
       const move = nextMove(run.state, Date.now());
-      if (move.type === 'call_model' && workflowInfo().continueAsNewSuggested && allHandlersFinished()) {
-        // Left to itself, Temporal carries over the memo that the run was started with, which lacks the deadline.
-        const continueAsNew = makeContinueAsNewFunc<typeof agentRun>({ memo: workflowInfo().memo });
-        await continueAsNew({ agent: input.agent }, { carried: run.carry() });
-      }
-      await make(move, run);
+      if (move.type === 'call_model' && shouldContinueAsNew(run)) await continueAsNew(run);
+      await makeMove(move, run, origin);
     }
     return (await endRun(run, run.state.stop)) as RunResult<Output>;
   });
 }
 
-async function make(move: Move, run: Run): Promise<void> {
+async function makeMove(move: Move, run: Run, origin: Origin | undefined): Promise<void> {
   switch (move.type) {
     case 'open':
-      return openAgent(run);
+      return openRun(run, origin);
     case 'add_message':
       return run.emit({ type: 'message', ...move.message });
     case 'call_model':
@@ -51,9 +56,49 @@ async function make(move: Move, run: Run): Promise<void> {
     case 'run_phase':
       return runPhase(run);
     case 'back_off':
-      await run.waitUntil(() => false, move.until);
-      return run.noteOutage(move.until);
+      return backOff(run, move);
+    case 'skip_call':
+      return run.emit({ type: 'model_call_skipped', purpose: move.purpose });
     case 'stop':
       return run.stop(move.cause);
   }
+}
+
+/** A run goes on as a new workflow when its history is long, and when it has been moved, to leave its old task queue. */
+function shouldContinueAsNew(run: Run): boolean {
+  const { continueAsNewSuggested, taskQueue } = workflowInfo();
+  return (continueAsNewSuggested || run.taskQueue !== taskQueue) && allHandlersFinished();
+}
+
+function continueAsNew(run: Run): Promise<never> {
+  // Left to itself, Temporal carries over the memo that the run was started with, which lacks the deadline.
+  const options = { memo: { ...workflowInfo().memo, ...memoOf(run.state) }, taskQueue: run.taskQueue };
+  return makeContinueAsNewFunc<typeof agentRun>(options)({ agent: run.state.agent }, { carried: run.carry() });
+}
+
+/** Wakes the workflow at each of its limits. Every wait checks the time when it wakes, so a timer need do no more. */
+function watchLimits(run: Run): void {
+  void wakeAt(run, () => run.state.deadline);
+  void wakeAt(run, () => (reserveMs(run.state) > 0 ? workLimit(run.state) : null));
+  void wakeAt(run, () => idleLimit(run.state));
+}
+
+/**
+ * The timer is armed well ahead, because a stock server fires one of under a second late. It is replaced early only if
+ * the instant comes nearer, so a limit that recedes with every step adds little to history.
+ */
+async function wakeAt(run: Run, instant: () => number | null): Promise<void> {
+  while (!isTimerSpare(run)) {
+    const at = instant();
+    if (at === null || hasPassed(at, Date.now())) await condition(() => instant() !== at);
+    else await condition(() => (instant() ?? Infinity) < at || isTimerSpare(run), timeLeft(at, Date.now()));
+  }
+}
+
+/**
+ * A call's own alarm often ends a run just before the deadline's timer fires, which would cost one more workflow task. The
+ * test server, known by its lack of heartbeats, hangs if a timer is cancelled as it fires.
+ */
+function isTimerSpare({ state: { endedAt, policy } }: Run): boolean {
+  return endedAt !== undefined && policy?.savesWork === true && policy.heartbeatTimeoutMs > 0;
 }

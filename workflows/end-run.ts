@@ -1,28 +1,44 @@
-import { ParentClosePolicy, proxyActivities, startChild } from '@temporalio/workflow';
-import type { Activities } from '../src/contract/activities.ts';
-import { afterRunId } from '../src/contract/names.ts';
+import {
+  condition,
+  defineSignal,
+  makeContinueAsNewFunc,
+  ParentClosePolicy,
+  proxyActivities,
+  setHandler,
+  sleep,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { Activities, ChildResult } from '../src/contract/activities.ts';
+import { afterRunId, MOVE_SIGNAL } from '../src/contract/names.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import { endingEvents } from '../src/core/ending.ts';
 import type { LogTail } from '../src/core/events.ts';
-import { lastAttempts } from '../src/core/run-state.ts';
-import { toStatus, type RunStatus, type RunTexts } from '../src/core/run-status.ts';
+import { partialWorkOf } from '../src/core/partial-work.ts';
+import type { RunStatus, RunTexts } from '../src/core/run-status.ts';
 import type { StopCause } from '../src/core/stop-cause.ts';
-import { afterAgentRun } from './after-run.ts';
 import type { Run } from './run.ts';
 
 /** The longest that a slow store can delay a result past the deadline. */
 const SEAL_GRACE_MS = 1000;
 const LONGEST_SEAL_MS = 15_000;
 
+type Sealed = Awaited<ReturnType<Activities['timeboxSealRecord']>>;
+
 /** Closes the log and gives the result. Hooks, and a store that is too slow, are left to another workflow. */
-export async function endRun(run: Run, stop: StopCause): Promise<RunStatus<unknown> & Pick<RunTexts, 'handover'>> {
-  for (const event of endingEvents(run.state, stop)) run.emit(event);
+export async function endRun(
+  run: Run,
+  stop: StopCause,
+): Promise<RunStatus<unknown> & Pick<ChildResult, 'handover' | 'answeredBy'>> {
+  run.end(endingEvents(run.state, stop));
   const { runId, agent, policy } = run.state;
   const tail = run.log.tail();
   const leaveTheRest = (): Promise<unknown> =>
     startChild(afterAgentRun, {
       workflowId: afterRunId(runId),
+      taskQueue: run.taskQueue,
       args: [{ tail, agent }],
+      workflowTaskTimeout: workflowInfo().taskTimeoutMs,
       parentClosePolicy: ParentClosePolicy.ABANDON,
     }).catch(() => {});
 
@@ -31,18 +47,65 @@ export async function endRun(run: Run, stop: StopCause): Promise<RunStatus<unkno
   const [sealed] = await Promise.all([seal(run, tail), mayHaveHooks && leaveTheRest()]);
   if (sealed === undefined && !mayHaveHooks) await leaveTheRest();
 
-  run.texts = { ...run.texts, ...(sealed ?? (run.texts.output === undefined && { abridged: true })) };
-  return { ...toStatus(run.state, run.texts, Date.now()), handover: run.texts.handover };
+  const unsealed: RunTexts = { provisional: true, ...(run.texts.output === undefined && { abridged: true }) };
+  const { warnings, ...texts }: Sealed = sealed ?? unsealed;
+  if (sealed) run.storeError = undefined;
+  const status = run.conclude(texts, warnings);
+  return { ...status, ...(run.state.lineage && { handover: texts.handover, answeredBy: run.state.answeredBy }) };
 }
 
-/** A local activity would be quicker, but runs before its workflow task is accepted, and could store an end that is not. */
-function seal({ state, texts }: Run, tail: LogTail): Promise<RunTexts | undefined> {
+/**
+ * Stores the end of the log, and returns the run's texts, or `undefined` if that takes too long.
+ *
+ * This is not a local activity: that would run before the server accepts this workflow task. If the task then failed, the
+ * record would say that the run had ended while the workflow went on.
+ */
+function seal(run: Run, tail: LogTail): Promise<Sealed | undefined> {
+  const { state, texts } = run;
   const waitMs = Math.min(Math.max(timeLeft(state.deadline, Date.now()), SEAL_GRACE_MS), LONGEST_SEAL_MS);
-  const activities = proxyActivities<Activities>({
+  const options = {
     scheduleToCloseTimeout: waitMs,
     startToCloseTimeout: Math.min(waitMs, 5000),
-    retry: { initialInterval: '200ms' },
-  });
-  const unanswered = texts.output === undefined && { partialOf: lastAttempts(state), handOver: !!state.lineage };
-  return activities.timeboxSealRecord({ tail, agent: state.agent, ...unanswered }).catch(() => undefined);
+    retry: { initialInterval: 200 },
+  };
+  const unanswered = texts.output === undefined && { ...partialWorkOf(state), handOver: !!state.lineage };
+  const request = { tail, agent: state.agent, ...unanswered };
+  const sealing = run
+    .acrossMoves((taskQueue) => proxyActivities<Activities>({ ...options, taskQueue }).timeboxSealRecord(request))
+    .catch(() => undefined);
+  if (!state.policy?.savesWork) return sealing;
+  // A store that is known to fail is given no longer than one is past the deadline.
+  const givenUp = condition(() => run.storeError !== undefined).then(() => sleep(SEAL_GRACE_MS));
+  return Promise.race([sealing, givenUp.then(() => undefined)]);
+}
+
+interface AfterRunInput {
+  tail: LogTail;
+  agent: string;
+}
+
+const PATIENCE = '7 days';
+
+/** Does what must not delay a run's result. `agentRun` starts it when there is any such work. */
+export async function afterAgentRun(input: AfterRunInput): Promise<void> {
+  const moved = new Promise<string>((resolve) => setHandler(defineSignal<[string]>(MOVE_SIGNAL), resolve));
+  const taskQueue = await Promise.race([sealAndRunHooks(input), moved]);
+  // The record says which hooks are over, so starting again repeats none of them.
+  if (taskQueue) await makeContinueAsNewFunc<typeof afterAgentRun>({ taskQueue })(input);
+}
+
+async function sealAndRunHooks({ tail, agent }: AfterRunInput): Promise<void> {
+  const { heartbeatTimeoutMs } = await proxyActivities<Activities>({
+    startToCloseTimeout: '10s',
+    scheduleToCloseTimeout: PATIENCE,
+    retry: { initialInterval: '200ms', maximumInterval: '1m' },
+  }).timeboxPrepareHooks({ tail, agent });
+
+  // Each hook has an alarm of its own, at most 10 minutes ahead. A retry is for a worker that died.
+  await proxyActivities<Activities>({
+    startToCloseTimeout: '21m',
+    scheduleToCloseTimeout: PATIENCE,
+    heartbeatTimeout: heartbeatTimeoutMs || undefined,
+    retry: { initialInterval: '200ms', maximumAttempts: 5 },
+  }).timeboxRunHooks({ runId: tail.runId, agent });
 }

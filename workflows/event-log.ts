@@ -1,10 +1,7 @@
-import { condition, proxyActivities } from '@temporalio/workflow';
-import type { Activities } from '../src/contract/activities.ts';
+import { condition } from '@temporalio/workflow';
 import type { LogTail, LogEvent } from '../src/core/events.ts';
 
 export type LogPosition = Pick<LogTail, 'length' | 'batches'>;
-
-const writer = proxyActivities<Activities>({ startToCloseTimeout: '5s', retry: { maximumAttempts: 3 } });
 
 /**
  * The workflow's end of a run's log. Events ride to the store on whichever activity starts next, and stay here until
@@ -18,6 +15,11 @@ export class EventLog {
   constructor({ runId, startedAt }: Pick<LogTail, 'runId' | 'startedAt'>, position: LogPosition) {
     this.#run = { runId, startedAt };
     this.#position = position;
+  }
+
+  /** Whether nothing has happened since the run's first batch. */
+  get isAtStart(): boolean {
+    return this.#position.length === 1 && this.#unsent.length === 0;
   }
 
   add(event: LogEvent): void {
@@ -38,11 +40,12 @@ export class EventLog {
     return { ...this.#run, ...this.position() };
   }
 
-  /** Hands the tail to an activity, which stores it before it gives any result but a timeout. */
+  /** Hands the tail to an activity, which stores it before it gives the outcome of its work. */
   async send<Result>(activity: (tail: LogTail) => Promise<Result>): Promise<Result> {
     const tail = this.tail();
     const result = await activity(tail);
-    if ((result as { type?: string } | null | undefined)?.type === 'timeout') return result;
+    const { type } = (result ?? {}) as { type?: string };
+    if (type === 'timeout' || type === 'joined') return result;
     const { length, batches } = this.#position;
     this.#position = { length, batches: batches.slice(Math.max(0, batches.length - (length - tail.length))) };
     return result;
@@ -52,12 +55,12 @@ export class EventLog {
    * Stores the events that no activity takes along, so that readers see them during a long wait. Temporal checks a
    * condition only once the workflow has nothing else to do, so this costs nothing in an ordinary step.
    */
-  async keepWritten(): Promise<never> {
+  async keepWritten(write: (tail: LogTail) => Promise<void>): Promise<never> {
     for (;;) {
       await condition(() => this.#unsent.length > 0);
       if (this.#unsent.length === 0) continue;
       // After a failure the batches are still here for the next activity.
-      await this.send((tail) => writer.timeboxWriteLog({ tail })).catch(() => {});
+      await this.send(write).catch(() => {});
     }
   }
 }

@@ -1,4 +1,11 @@
-import { condition, getExternalWorkflowHandle, ParentClosePolicy, startChild } from '@temporalio/workflow';
+import {
+  condition,
+  getExternalWorkflowHandle,
+  ParentClosePolicy,
+  startChild,
+  workflowInfo,
+} from '@temporalio/workflow';
+import type { ChildResult } from '../src/contract/activities.ts';
 import { CONTROL, CUT_SIGNAL, RUN_WORKFLOW } from '../src/contract/names.ts';
 import { hasPassed, timeLeft } from '../src/core/budget.ts';
 import { childDeadline, childRunId, reportBackMs } from '../src/core/children.ts';
@@ -6,12 +13,9 @@ import type { Control } from '../src/core/control.ts';
 import { cutToolCall } from '../src/core/ending.ts';
 import type { ChildCall, EventBody } from '../src/core/events.ts';
 import type { OpenCall } from '../src/core/run-state.ts';
-import type { RunResult } from '../src/core/run-status.ts';
-import { describe } from './activity.ts';
+import { describeFailure, lastLook } from './run-activity.ts';
 import type { Run } from './run.ts';
 import type { Origin } from './start-run.ts';
-
-export type ChildResult = RunResult<unknown> & { handover?: string };
 
 export interface ChildOptions extends Origin {
   /** Whether to stop the child, though the run is not over. */
@@ -38,8 +42,13 @@ export async function runChild(
 
   run.emit({ type: 'tool_call_started', id: call.id, name: call.name, runId });
   const args = [{ agent: child.agent, prompt: child.prompt, deadline: told }, origin];
-  const parentClosePolicy = ParentClosePolicy.REQUEST_CANCEL;
-  const started = startChild(RUN_WORKFLOW, { workflowId: runId, args, parentClosePolicy });
+  const started = startChild(RUN_WORKFLOW, {
+    workflowId: runId,
+    args,
+    taskQueue: run.taskQueue,
+    workflowTaskTimeout: workflowInfo().taskTimeoutMs,
+    parentClosePolicy: ParentClosePolicy.REQUEST_CANCEL,
+  });
   started
     .then((handle) => {
       hasStarted = true;
@@ -61,24 +70,44 @@ export async function runChild(
     else await condition(() => isDone() || deadline() !== told || toPassOn?.() !== undefined);
   }
 
-  const cutBy = settled === undefined ? run.cutReason() : undefined;
-  if (cutBy) {
+  const isCutShort = settled === undefined;
+  // A last phase whose answer is in its record still completes its run, so the run's ending stays open until the look.
+  const earlyReason = isCutShort && !(run.policy.savesWork && run.policy.phases) ? run.cutReason() : undefined;
+  if (isCutShort) {
     started.then(() => getExternalWorkflowHandle(runId).signal(CUT_SIGNAL)).catch(() => {});
     const waitMs = Math.floor(reportBackMs(timeLeft(run.state.deadline, Date.now())));
     if (waitMs > 0) await condition(() => settled !== undefined || hasPassed(run.state.deadline, Date.now()), waitMs);
   }
+  if (run.policy.savesWork && !hasWholeReport(settled, isCutShort)) {
+    const request = { runId, deadline: told === undefined ? null : Date.parse(told), now: Date.now() };
+    const result = await lastLook(run, (local) => local.timeboxReadChild(request));
+    if (result && !hasWholeReport(settled, isCutShort)) settled = { result };
+  }
+  const isAnswered = settled !== undefined && 'result' in settled && settled.result.reason === null;
+  const cutBy = earlyReason ?? (isCutShort && !isAnswered ? run.cutReason() : undefined);
 
   const ended = { type: 'tool_call_ended', id: call.id, name: call.name } as const;
   if (settled === undefined || (cutBy && 'error' in settled)) return { ended: cutToolCall(call, true, cutBy!) };
-  if ('error' in settled) return { ended: { ...ended, state: 'failed', text: describe(settled.error) } };
+  if ('error' in settled) return { ended: { ...ended, state: 'failed', text: describeFailure(settled.error) } };
 
   const { result } = settled;
   const state = result.reason === null ? 'succeeded' : 'failed';
   const reason = result.reason === null ? undefined : (cutBy ?? result.reason);
+  const { usage, answeredBy, forced } = result;
+  run.warn(result.warnings);
   return {
-    ended: { ...ended, state, reason, text: reportOf(result), usage: result.usage, forced: result.forced || undefined },
+    ended: { ...ended, state, reason, text: reportOf(result), usage, answeredBy, forced: forced || undefined },
     result,
   };
+}
+
+/** A child whose store was slow ends with no hand-over. One that failed by itself has its error to report, and no more. */
+function hasWholeReport(
+  settled: { result: ChildResult } | { error: unknown } | undefined,
+  isCutShort: boolean,
+): boolean {
+  if (settled === undefined) return false;
+  return 'result' in settled ? !settled.result.provisional || settled.result.output !== null : !isCutShort;
 }
 
 /** A child that has just ended cannot be told, and need not be. */
@@ -88,12 +117,19 @@ async function tell(runId: string, control: Control): Promise<void> {
     .catch(() => {});
 }
 
-function reportOf({ agent, reason, error, output, handover }: ChildResult): string {
-  const answer = typeof output === 'string' || output === null ? output : JSON.stringify(output);
-  if (reason === null) return answer ?? 'null';
-  const work = answer ?? handover;
-  const stopped = `The agent "${agent}" stopped before it was done (${reason}).${error ? ` ${error}` : ''}`;
-  return work ? `${stopped} Its work so far:\n\n${work}` : stopped;
+function reportOf({ agent, reason, error, output, draft, handover }: ChildResult): string {
+  if (reason === null) return asText(output);
+  const work = output === null ? handover : asText(output);
+  return [
+    `The agent "${agent}" stopped before it was done (${reason}).`,
+    error ? ` ${error}` : '',
+    draft ? ` Its draft of an answer, from after step ${draft.step}:\n\n${asText(draft.output)}` : '',
+    work ? `${draft ? '\n\n' : ' '}Its work so far:\n\n${work}` : '',
+  ].join('');
+}
+
+function asText(value: unknown): string {
+  return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
 function toIso(instant: number | null): string | undefined {

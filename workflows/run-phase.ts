@@ -1,6 +1,8 @@
+import type { ChildResult } from '../src/contract/activities.ts';
 import { lineageFor } from '../src/core/children.ts';
+import { draftShareOfPhases, writesDrafts } from '../src/core/drafts.ts';
 import { toolCallId } from '../src/core/run-state.ts';
-import { useRecord } from './activity.ts';
+import { useRecord } from './run-activity.ts';
 import { runChild, type ChildOptions } from './run-child.ts';
 import type { Run } from './run.ts';
 
@@ -17,7 +19,11 @@ export async function runPhase(run: Run): Promise<void> {
   const index = run.state.finishing ? phases.length - 1 : run.state.steps;
   const isLast = index === phases.length - 1;
   const { agent, share } = phases[index]!;
-  const sharesLeft = phases.slice(index).reduce((sum, phase) => sum + phase.share, 0);
+  const sharesLeft = phases
+    .slice(index)
+    .reduce((sum, phase) => sum + phase.share, isLast ? 0 : draftShareOfPhases(run.state));
+  // A phase would judge `'auto'` by its own share of the budget, and not by the whole.
+  const draft = run.policy.draft === undefined ? undefined : writesDrafts(run.state);
 
   run.emit({ type: 'phase_started', step: index + 1, name: agent });
   const { ended, result } = await runChild(
@@ -26,12 +32,13 @@ export async function runPhase(run: Run): Promise<void> {
     { agent, prompt: brief.value, share: share / sharesLeft },
     {
       lineage: lineageFor(run.state, run.policy),
-      settings: { reserve: run.policy.reserve, countdown: run.policy.countdown },
+      settings: { reserve: run.policy.reserve, countdown: run.policy.countdown, draft },
       isCut: () => !isLast && run.state.finishing === true,
       toPassOn: passingOn(run),
     },
   );
 
+  if (result?.draft && (isLast ? result.reason !== null : draft)) await adoptDraft(run, result);
   if (isLast && result) {
     const { reason, error, forced, cutStage, endedAt } = result;
     run.stop({ reason, error: error ?? undefined, forced, stage: cutStage ?? undefined }, Date.parse(endedAt));
@@ -43,6 +50,16 @@ export async function runPhase(run: Run): Promise<void> {
   const hasAnswer = isLast && result?.output != null && run.state.stop?.reason === result.reason;
   const partial = result?.partial ?? (result ? text : run.texts.partial);
   run.texts = { ...(hasAnswer ? { output: result.output } : { partial }), abridged: result?.abridged };
+}
+
+async function adoptDraft(run: Run, { runId: phaseId, agent: phase, draft }: ChildResult): Promise<void> {
+  const adopted = await useRecord(run, (activities, tail) =>
+    activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, now: Date.now() }),
+  );
+  if (!adopted?.value) return;
+  const { output, abridged, warnings } = adopted.value;
+  run.warn(warnings);
+  run.emit({ type: 'draft_written', output, abridged, step: run.state.steps, writtenAt: Date.parse(draft!.at) });
 }
 
 /** The user's messages, and a request to finish, are for the phase that is running. */

@@ -1,10 +1,14 @@
+import type { CallBounds, ToolOutcome } from '../src/contract/activities.ts';
+import { clamp } from '../src/core/budget.ts';
 import { lineageFor } from '../src/core/children.ts';
-import { refuseToolCall } from '../src/core/ending.ts';
+import { cutToolCall, refuseToolCall } from '../src/core/ending.ts';
 import type { EventBody } from '../src/core/events.ts';
+import { denialMessage } from '../src/core/messages.ts';
+import { workLimit } from '../src/core/reserve.ts';
+import { MAX_LOST_ATTEMPTS } from '../src/core/retry.ts';
 import type { OpenCall } from '../src/core/run-state.ts';
-import { awaitApproval } from './await-approval.ts';
+import { aboutRun, attemptCall, useRecord } from './run-activity.ts';
 import { runChild } from './run-child.ts';
-import { runTool } from './run-tool.ts';
 import type { Run } from './run.ts';
 
 const TOO_DEEP = 'Sub-agents cannot go any deeper. Do this part yourself.';
@@ -45,4 +49,66 @@ function takingTurns(slots: number): (task: () => Promise<void>) => Promise<void
     if (next) next();
     else free += 1;
   };
+}
+
+/** Runs one tool call, and gives its result. It is tried again only if it never started, or is idempotent. */
+async function runTool(run: Run, call: OpenCall): Promise<EventBody> {
+  const { id, name } = call;
+  const rootId = run.state.lineage?.rootId;
+  const isCut = (): boolean => run.isWorkOver();
+  const bounds = (): CallBounds => ({ limit: workLimit(run.state), timeoutMs: call.timeoutMs });
+  let started = false;
+  const cut = (): EventBody => cutToolCall(call, started, run.cutReason());
+
+  for (let attempt = 1; attempt <= MAX_LOST_ATTEMPTS; attempt++) {
+    const limit = workLimit(run.state);
+    const time = clamp(call.timeoutMs, limit, Date.now());
+    if (time === 'expired' || isCut()) return cut();
+
+    const startedBefore: boolean = started;
+    started = true;
+    run.emit({ type: 'tool_call_started', id, name, timeoutMs: time.timeoutMs });
+    const tried = await attemptCall(run, { id: { call: id, attempt }, bounds, isCut }, (activities, tail) =>
+      activities.timeboxRunTool({ tail, ...aboutRun(run), id, attempt, limit, rootId }),
+    );
+    if (tried.type === 'cut') return cut();
+    if (tried.type === 'reported') return reported(run, call, tried.outcome);
+    // The reserve is for the answer, not for finding out what became of a tool.
+    if (isCut()) return cut();
+
+    const found = await useRecord(run, (activities, tail) => activities.timeboxRecoverToolCall({ tail, id, attempt }));
+    if (found === undefined) return cut();
+    if (typeof found.value === 'object') return reported(run, call, found.value);
+    if (found.value === 'not_started' && !call.idempotent) started = startedBefore;
+    else if (tried.timedOut) return cutToolCall(call, true, 'timeout');
+    else if (!call.idempotent) break;
+  }
+  return cutToolCall(call, started, 'worker_lost');
+}
+
+function reported(run: Run, call: OpenCall, { type, tokens, warnings }: ToolOutcome): EventBody {
+  run.warn(warnings);
+  if (type === 'timeout') return cutToolCall(call, true, 'timeout');
+  return { type: 'tool_call_ended', id: call.id, name: call.name, state: type, tokens };
+}
+
+/** Waits for a person's decision. Returns `undefined` if the call may run, and otherwise its result. */
+async function awaitApproval(
+  run: Run,
+  call: OpenCall,
+  { input, timeoutMs }: NonNullable<OpenCall['approval']>,
+): Promise<EventBody | undefined> {
+  const { id, name } = call;
+  const decision = (): OpenCall['decision'] => run.state.openCalls.find((open) => open.id === id)?.decision;
+
+  if (!run.isWorkOver()) {
+    run.emit({ type: 'approval_requested', id, name, input });
+    const until = timeoutMs === undefined ? null : Date.now() + timeoutMs;
+    await run.waitUntil(() => decision() !== undefined || run.isWorkOver(), until);
+  }
+
+  const decided = decision();
+  if (decided === undefined) return cutToolCall(call, false, run.isWorkOver() ? run.cutReason() : 'approval_timeout');
+  if (decided.approved) return undefined;
+  return { type: 'tool_call_ended', id, name, state: 'denied', text: denialMessage(decided.reason) };
 }

@@ -1,14 +1,16 @@
-import { condition } from '@temporalio/workflow';
+import { condition, workflowInfo } from '@temporalio/workflow';
 import { applyEvent } from '../src/core/apply-event.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import type { CutReason, EventBody } from '../src/core/events.ts';
 import type { Policy } from '../src/core/policy.ts';
 import { landingReason } from '../src/core/reserve.ts';
 import { abridge, type RunState } from '../src/core/run-state.ts';
-import type { RunTexts } from '../src/core/run-status.ts';
-import { decideStop, dueCause, type StopCause } from '../src/core/stop-cause.ts';
+import { toStatus, type RunStatus, type RunTexts } from '../src/core/run-status.ts';
+import { decideStop, dueCause } from '../src/core/ending.ts';
+import type { StopCause } from '../src/core/stop-cause.ts';
 import { LEAST_OUTAGE_MS, stageAt } from '../src/core/time-account.ts';
 import { EventLog, type LogPosition } from './event-log.ts';
+import { QueryClock } from './query-clock.ts';
 
 /** All that a run takes across continue-as-new. */
 export interface Carried {
@@ -16,11 +18,20 @@ export interface Carried {
   log: LogPosition;
 }
 
+const MAX_WARNINGS = 20;
+
 /** A run in flight. Its state changes only by an event, by a report of progress, or by the one stop cause. */
 export class Run {
   readonly log: EventLog;
+  readonly clock = new QueryClock();
   texts: RunTexts = {};
+  /** The store's latest error, until it takes a write again. It is in no event, since no event could be stored. */
+  storeError?: string;
+  /** What queries show between the run's ending and its result. */
+  #lastOpenState?: RunState;
   #state: RunState;
+  #taskQueue = workflowInfo().taskQueue;
+  readonly #onMove = new Set<() => void>();
 
   constructor({ state, log }: Carried) {
     this.#state = state;
@@ -36,10 +47,61 @@ export class Run {
     return this.#state.policy;
   }
 
+  /** Where the run's activities and children go. It is the workflow's own task queue, unless the run has been moved. */
+  get taskQueue(): string {
+    return this.#taskQueue;
+  }
+
+  moveTo(taskQueue: string): void {
+    this.#taskQueue = taskQueue;
+    for (const wake of this.#onMove) wake();
+  }
+
+  /** Schedules an activity on the run's task queue. If the run is moved meanwhile, it is scheduled again on the new one. */
+  async acrossMoves<Value>(schedule: (taskQueue: string) => Promise<Value>): Promise<Value> {
+    for (;;) {
+      let wake!: () => void;
+      const moved = new Promise<void>((resolve) => this.#onMove.add((wake = resolve)));
+      const finished = schedule(this.#taskQueue).then((value) => ({ value }));
+      const done = await Promise.race([finished, moved]).finally(() => this.#onMove.delete(wake));
+      if (done) return done.value;
+    }
+  }
+
   emit(body: EventBody): void {
     const event = { ...body, at: Date.now() };
     this.#state = applyEvent(body.type === 'model_call_started' ? abridge(this.#state) : this.#state, event);
     this.log.add(event);
+    this.clock.observe();
+  }
+
+  /** Ends the log. Queries go on showing the run as it was, since the ending's texts are still to come. */
+  end(events: EventBody[]): void {
+    this.#lastOpenState = this.#state;
+    for (const event of events) this.emit(event);
+  }
+
+  /** Makes the run's ending final, with what the record has added to it, and returns its status. */
+  conclude(texts: RunTexts, warnings: string[] = []): RunStatus<unknown> {
+    this.#lastOpenState = undefined;
+    this.texts = { ...this.texts, ...texts };
+    if (warnings.length > 0) this.#state = { ...this.#state, warnings: [...(this.#state.warnings ?? []), ...warnings] };
+    return this.status(Date.now());
+  }
+
+  status(now: number): RunStatus<unknown> {
+    const state = this.#lastOpenState ?? this.#state;
+    const status = toStatus(state, state.endedAt === undefined ? {} : this.texts, now);
+    return this.storeError === undefined ? status : { ...status, storeError: this.storeError };
+  }
+
+  /** Records those of `warnings` that the run has not had yet. */
+  warn(warnings: string[] = []): void {
+    if (this.#state.endedAt !== undefined) return;
+    for (const text of warnings) {
+      const known = this.#state.warnings ?? [];
+      if (!known.includes(text) && known.length < MAX_WARNINGS) this.emit({ type: 'warning', text });
+    }
   }
 
   noteProgress(): void {

@@ -1,17 +1,23 @@
-import { ApplicationFailure, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { ApplicationFailure, proxyLocalActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import type { Activities } from '../src/contract/activities.ts';
 import { MEMO_FIELD, type RunMemo } from '../src/contract/names.ts';
 import { checkRunInput, settingsOf, type RunInput } from '../src/contract/run-input.ts';
-import { inherit, type Lineage } from '../src/core/children.ts';
-import type { EventOf, LogEvent } from '../src/core/events.ts';
+import { timeLeft } from '../src/core/budget.ts';
+import { inherit } from '../src/core/children.ts';
+import type { EventOf, Lineage, LogEvent, LogTail } from '../src/core/events.ts';
 import { RESUME_MESSAGE } from '../src/core/messages.ts';
 import type { RunSettings } from '../src/core/policy.ts';
-import { initialState, type RunState } from '../src/core/run-state.ts';
+import { initialState, promptStart, type RunState } from '../src/core/run-state.ts';
 import { rootMessage } from '../src/core/text.ts';
-import { useRecord } from './activity.ts';
+import { useRecord } from './run-activity.ts';
 import type { Carried, Run } from './run.ts';
 
-/** Where a workflow comes from, if not from a client: an earlier part of the same run, or a parent. */
+const LOCAL_OPEN_MS = 1000;
+
+/** Where a workflow comes from, if not from a plain client: a host, an earlier part of the same run, or a parent. */
 export interface Origin {
+  /** Set when the run was started on a host's own task queue. */
+  isHosted?: true;
   carried?: Carried;
   lineage?: Lineage;
   settings?: RunSettings;
@@ -36,30 +42,58 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
     settings,
     resumes,
     lineage,
+    labels: input.labels ?? undefined,
+    context: input.context ?? undefined,
     at,
   };
   const batch: LogEvent[] = [started];
   if (resumes) batch.push({ type: 'message', kind: 'resume', text: RESUME_MESSAGE, at });
   if (prompt) batch.push({ type: 'message', kind: 'prompt', text: prompt, at });
 
-  const state = initialState(started);
-  describeInMemo(state);
+  const state = { ...initialState(started), prompt: promptStart(prompt) };
+  // A host's own memo already tells a client all that it needs, and a change of the memo is costly to the server.
+  if (!origin?.isHosted) upsertMemo(memoOf(state));
   return { state, log: { length: 1, batches: [batch] } };
 }
 
-export function describeInMemo({ agent, startedAt, deadline, resumes }: RunState): void {
-  upsertMemo({ [MEMO_FIELD]: { agent, startedAt, deadline, resumes } satisfies RunMemo });
+export function memoOf({ agent, startedAt, deadline, resumes, labels, prompt }: RunState): Record<string, RunMemo> {
+  return { [MEMO_FIELD]: { agent, startedAt, deadline, resumes, labels, prompt } };
 }
 
-export async function openAgent(run: Run): Promise<void> {
+export async function openRun(run: Run, origin: Origin | undefined): Promise<void> {
   const { agent, resumes, settings, lineage, startedAt } = run.state;
   run.noteOutage(startedAt);
-  const opened = await useRecord(run, (activities, tail) =>
-    activities.timeboxOpenRun({ tail, agent, resumes, rootId: lineage?.rootId }),
-  );
+  const open = (activities: Activities, tail: LogTail): ReturnType<Activities['timeboxOpenRun']> =>
+    activities.timeboxOpenRun({ tail, agent, resumes, rootId: lineage?.rootId });
+  const opened =
+    (origin?.isHosted && mayOpenLocally(run) && (await openLocally(run, open))) || (await useRecord(run, open));
   if (opened === undefined) return;
   const { policy, contextTokens } = opened.value;
   run.emit({ type: 'agent_opened', policy: inherit({ ...policy, ...settings }, lineage), contextTokens });
+}
+
+/**
+ * On a host's own queue the worker that has the workflow has the agent too, so a local activity saves a round with the
+ * server. It runs before the server accepts this task, and so may store only the first batch, which is the same at
+ * every try.
+ */
+function mayOpenLocally({ log, state, taskQueue }: Run): boolean {
+  return taskQueue === workflowInfo().taskQueue && state.resumes === undefined && log.isAtStart;
+}
+
+/** Returns `undefined` if it fails or is slow. An ordinary activity then takes over, which can be retried and cut. */
+function openLocally<Value>(
+  run: Run,
+  open: (activities: Activities, tail: LogTail) => Promise<Value>,
+): Promise<{ value: Value } | undefined> {
+  const startToCloseTimeout = Math.min(LOCAL_OPEN_MS, timeLeft(run.state.deadline, Date.now()));
+  const local = proxyLocalActivities<Activities>({ startToCloseTimeout, retry: { maximumAttempts: 1 } });
+  return run.log
+    .send((tail) => open(local, tail))
+    .then(
+      (value) => ({ value }),
+      () => undefined,
+    );
 }
 
 function deadlineOrFail(input: RunInput, startedAt: number): number | null {

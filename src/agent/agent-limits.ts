@@ -1,24 +1,27 @@
 import { parseDuration, type Duration } from '../core/duration.ts';
 import { TIME_BUDGET_NOTICE } from '../core/messages.ts';
-import type { Policy } from '../core/policy.ts';
+import { TUNING, type Policy } from '../core/policy.ts';
 import { parseReserve } from '../core/reserve.ts';
-import type { Agent } from './agent.ts';
+import type { Agent, Tool } from './agent.ts';
 import { HOOK_NAMES } from './hooks.ts';
-import type { Tool } from './tool.ts';
 
 export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
   return {
     maxSteps: agent.maxSteps ?? 250,
     maxConcurrentTools: agent.maxConcurrentTools ?? 8,
     maxAttempts: agent.maxAttempts ?? 5,
+    isPatient: agent.maxAttempts === undefined || undefined,
     modelTimeoutMs: parseDuration(agent.modelTimeout ?? '10m', 'modelTimeout'),
     softRatio: agent.softRatio ?? 0.2,
     notice: agent.notice === false ? null : (agent.notice ?? TIME_BUDGET_NOTICE),
     messagePlacement: agent.messagePlacement ?? 'user',
+    countdownPlacement: agent.messagePlacement ?? 'tool-result',
     heartbeatTimeoutMs,
     maxDepth: agent.maxDepth ?? 3,
     reserve: agent.reserve === undefined ? undefined : parseReserve(agent.reserve),
     countdown: agent.countdown,
+    draft: agent.draft,
+    draftAt: agent.draftAt,
     fallbacks: agent.fallbacks?.length,
     allowance: (agent.maxTokens ?? agent.maxCost) ? { tokens: agent.maxTokens, cost: agent.maxCost } : undefined,
     prices: agent.prices,
@@ -26,6 +29,8 @@ export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
     compaction: agent.compaction === true ? {} : agent.compaction || undefined,
     phases: agent.phases?.map((phase) => ({ agent: phase.agent.name, share: phase.share })),
     hookTimeoutMs: hookTimeoutMsOf(agent),
+    tuning: TUNING,
+    savesWork: true,
   };
 }
 

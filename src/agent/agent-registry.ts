@@ -1,6 +1,6 @@
 import { invalidInput } from '../core/errors.ts';
 import type { Agent } from './agent.ts';
-import { checkAgent } from './check-agent.ts';
+import { checkAgent } from './define-agent.ts';
 import { isModel } from './model.ts';
 import { agentOf } from './sub-agent.ts';
 

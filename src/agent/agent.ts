@@ -1,12 +1,10 @@
-import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import type { LanguageModelV3CallOptions, LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Prices } from '../core/allowance.ts';
 import type { Duration } from '../core/duration.ts';
 import type { MessagePlacement } from '../core/policy.ts';
 import type { RunResult } from '../core/run-status.ts';
-import { checkAgent } from './check-agent.ts';
 import type { ArtifactReader, HookContext } from './hooks.ts';
 import type { Model, ModelRouter } from './model.ts';
-import type { Tool } from './tool.ts';
 
 /** Settings that go to the provider with every call. */
 export type ModelSettings = Omit<
@@ -17,6 +15,12 @@ export type ModelSettings = Omit<
 /** A Standard Schema (Zod, Valibot, ArkType) or an AI SDK `jsonSchema()` that gives a `Value`. */
 type SchemaOf<Value> = { '~standard': { types?: { output: Value } | undefined } } | { _type: Value };
 
+/** What `instructions` and `report` are told of their run. */
+interface RunView<Context> {
+  artifacts: ArtifactReader;
+  context: Context;
+}
+
 /** One of several agents that work in turn. */
 export interface Phase<Output = unknown> {
   agent: Agent<Output>;
@@ -25,20 +29,22 @@ export interface Phase<Output = unknown> {
 }
 
 /** A model, its instructions and tools, and the limits that it works within. It is plain data: spread it to vary it. */
-export interface Agent<Output = unknown, Schemas = Record<string, any>> {
+export interface Agent<Output = unknown, Schemas = Record<string, any>, Context = any> {
   /** What runs call it by. Only this crosses Temporal. */
   name: string;
   /**
    * Any AI SDK model object, or a function that picks one for each call. A sub-agent or a phase without one uses its
    * parent's, and the command's `--model` supplies one too.
    */
-  model?: Model | ModelRouter;
-  /** Tried in order when a provider fails. Each step begins with `model` again. */
+  model?: Model | ModelRouter<NoInfer<Context>>;
+  /** Tried in order when a provider fails. Each step begins with `model` again, unless that keeps failing. */
   fallbacks?: Model[];
   modelSettings?: ModelSettings;
   /** The system prompt, or a function that makes it. Like the tools' definitions, it is fixed as a run starts. */
-  instructions?: string | ((context: { artifacts: ArtifactReader }) => string | Promise<string>);
-  tools?: { [Name in keyof Schemas]: Tool<Schemas[Name]> };
+  instructions?: string | ((run: RunView<NoInfer<Context>>) => string | Promise<string>);
+  tools?: { [Name in keyof Schemas]: Tool<Schemas[Name], NoInfer<Context>> };
+  /** Types and checks the `context` that each run is given. Without it, a run may have any context, or none. */
+  contextSchema?: SchemaOf<Context>;
   /** Makes the answer a validated JSON value. */
   output?: SchemaOf<Output>;
   /** Agents that work in turn under one budget, in place of instructions and tools. The last gives the answer. */
@@ -47,7 +53,10 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>> {
   maxSteps?: number;
   /** Default: 8. */
   maxConcurrentTools?: number;
-  /** Requests to one model for one step, the first included. Default: 5. */
+  /**
+   * Requests to one model for one step, the first included. Default: 5, except that a run with a deadline retries a
+   * provider's transient failures until then.
+   */
   maxAttempts?: number;
   /** The longest that one model call may take, from connecting to its last byte. Default: 10 minutes. */
   modelTimeout?: Duration;
@@ -63,12 +72,19 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>> {
   softRatio?: number;
   /** The text of the notice, or `false` for none. Default: `TIME_BUDGET_NOTICE`. */
   notice?: string | false;
-  /** `'tool-result'` is for providers, such as Mistral, that refuse a user message after a tool's. Default: `'user'`. */
+  /**
+   * Where the run's own messages go after tool results. Default: the countdown in the last result, and the others in a
+   * user message, unless the provider refuses one there.
+   */
   messagePlacement?: MessagePlacement;
-  /** Time held back for a last turn with tools off: a duration, or `'auto'` to size it from the run's latencies. */
+  /** Time held back for a last turn with tools off: a duration, or `'auto'` to size it for the answer. */
   reserve?: Duration | false;
   /** Whether the model is told the time left at each step. */
   countdown?: boolean;
+  /** Whether a run with a deadline writes drafts of its answer. With `'auto'`, if its budget is 5 minutes or more. */
+  draft?: boolean | 'auto';
+  /** The shares of the budget at which a draft is due. Default: `[0.2, 0.6]`. */
+  draftAt?: readonly number[];
   /** Input and output tokens, children's included. */
   maxTokens?: number;
   /** In the currency of `prices`, children's included. */
@@ -85,21 +101,78 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>> {
   compaction?: boolean | { contextWindow: number };
   /**
    * Makes the text that the caller gets: the run's `output`, or its `partial` if it has no answer. It runs as the run
-   * ends, so at a cutoff it has about a second. If it throws, the model's own text stands.
+   * ends, so at a cutoff it has about a second. If it throws, the model's own text stands. It also runs on each draft, with
+   * `isDraft` set and the `result` that the run would have if the draft were its answer.
    */
-  report?(context: { result: RunResult; artifacts: ArtifactReader }): string | Promise<string>;
+  report?(run: RunView<NoInfer<Context>> & { result: RunResult; isDraft?: boolean }): string | Promise<string>;
   /** Runs at most once, after a run that completed. It does not delay the result. */
-  onComplete?(context: HookContext<NoInfer<Output>>): unknown;
+  onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */
-  cleanup?(context: HookContext): unknown;
+  cleanup?(run: HookContext<unknown, NoInfer<Context>>): unknown;
   /** The longest that a hook may take, up to 10 minutes. Default: 30 seconds. */
   hookTimeout?: Duration;
 }
 
-/** Checks an agent's settings, and types each tool's input from its schema. */
-export function defineAgent<Output = string, Schemas = Record<string, any>>(
-  agent: Agent<Output, Schemas>,
-): Agent<Output> {
-  checkAgent(agent as Agent);
-  return agent as Agent<Output>;
+/** The second argument of a tool's `execute`. It holds all that the AI SDK passes there. */
+export interface ToolContext<Context = any> {
+  /** Aborts at the call's timeout, at the reserve or the deadline, and when the run is cancelled or told to finish. */
+  abortSignal: AbortSignal;
+  /** The id that the model gave this call. */
+  toolCallId: string;
+  /** The messages that the model had seen when it made this call. */
+  messages: LanguageModelV3Message[];
+  /** The `context` that the run was given, or `undefined`. The model never sees it. */
+  context: Context;
+  /** The same, under the name that the tools of `ai` 6 read. */
+  experimental_context?: Context;
+  /** The same for every attempt at this call, and for no other call. Pass it to services that take one. */
+  idempotencyKey: string;
+  /** Time left for the run's work, which ends at the reserve, or `Infinity` without a deadline. */
+  remainingMs(this: void): number;
+  /** Time until `abortSignal` aborts: the tool's timeout or `remainingMs()`, whichever ends first. */
+  callRemainingMs(this: void): number;
+  /** Waits, but rejects as soon as `abortSignal` aborts, so it never passes the deadline. */
+  sleep(this: void, ms: number): Promise<void>;
+  /** Tells a run with an `idleTimeout` that this call is getting somewhere. It moves no deadline. */
+  reportProgress(this: void): void;
+  /** Saves a file durably, in the record of the run at the top. Saving a name again replaces it. */
+  saveArtifact(this: void, name: string, data: string | Uint8Array): Promise<void>;
+}
+
+/** The type that a Standard Schema (Zod, Valibot, ArkType) or an AI SDK `jsonSchema()` validates. */
+export type Infer<Schema> = Schema extends { '~standard': { types?: { output: infer Value } | undefined } }
+  ? Value
+  : Schema extends { _type: infer Value } | (() => { _type: infer Value })
+    ? Value
+    : never;
+
+// As a method its parameters are bivariant, so that the rules of `ai` 6 and 7 both fit.
+type ApprovalRule<Input, Context> = {
+  rule(
+    input: Input,
+    call: Pick<ToolContext<Context>, 'toolCallId' | 'messages' | 'context' | 'experimental_context'>,
+  ): boolean | PromiseLike<boolean>;
+}['rule'];
+
+/** An AI SDK tool, with a richer context and a few more settings. */
+export interface Tool<Schema = any, Context = any> {
+  /** A function, as in `ai` 7, is called once, as a run starts. */
+  description?: string | ((options: { context: any }) => string);
+  inputSchema: Schema;
+  /** Returns the result, or yields results of which the last counts. Only a provider's own tools go without it. */
+  execute?(input: Infer<Schema>, context: ToolContext<Context>): unknown;
+  /** Turns what `execute` gave into what the model reads, such as `{ type: 'text', value }` or content with images. */
+  toModelOutput?(call: { toolCallId: string; input: Infer<Schema>; output: any }): object | PromiseLike<object>;
+  /** Passed to the provider, as in the AI SDK. So are `inputExamples` and `providerOptions`. */
+  strict?: boolean;
+  inputExamples?: { input: unknown }[];
+  providerOptions?: Record<string, object>;
+  /** The longest that one call may take. Default: the agent's `toolTimeout`. */
+  timeout?: Duration;
+  /** Whether a call may run again, with the same `idempotencyKey`, after its worker died. Default: false. */
+  idempotent?: boolean;
+  /** Whether a call waits for a person's approval. A function that throws counts as yes. */
+  needsApproval?: boolean | ApprovalRule<Infer<Schema>, Context>;
+  /** Set by `subAgent()`. */
+  subAgent?: { agent: Agent | (() => Agent); budget?: Duration };
 }

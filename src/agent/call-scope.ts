@@ -6,6 +6,8 @@ export interface CallScope {
   /** Agrees with Temporal's clock, whatever the machine's says. */
   clock: Clock;
   abortSignal: AbortSignal;
+  /** Set for a tool call. */
+  toolName?: string;
   /** Time left for the run's work. */
   remainingMs(this: void): number;
   /** Time until `abortSignal` aborts. */

@@ -2,8 +2,10 @@ import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import type { RunResult } from '../core/run-status.ts';
 
 /** What a hook is given, after its run has ended. */
-export interface HookContext<Output = unknown> {
+export interface HookContext<Output = unknown, Context = any> {
   result: RunResult<Output>;
+  /** The `context` that the run was given. */
+  context: Context;
   /** Aborts at the agent's `hookTimeout`, and when its worker stops. */
   abortSignal: AbortSignal;
   transcript(this: void): Promise<LanguageModelV3Message[]>;

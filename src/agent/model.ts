@@ -10,7 +10,12 @@ export interface Model {
 }
 
 /** Picks the model for a call. `step` counts from 1, and `remainingMs` is the time left for this kind of call. */
-export type ModelRouter = (call: { step: number; remainingMs: number; isLastTurn: boolean }) => Model;
+export type ModelRouter<Context = any> = (call: {
+  step: number;
+  remainingMs: number;
+  isLastTurn: boolean;
+  context: Context;
+}) => Model;
 
 /** Whether `value` is a model object that Timebox can call. */
 export function isModel(value: unknown): value is Model {

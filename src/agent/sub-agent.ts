@@ -1,7 +1,6 @@
 import { jsonSchema } from '@ai-sdk/provider-utils';
 import type { Duration } from '../core/duration.ts';
-import type { Agent } from './agent.ts';
-import type { Tool } from './tool.ts';
+import type { Agent, Tool } from './agent.ts';
 
 /** A prompt goes through Temporal's history. */
 const MAX_PROMPT_LENGTH = 20_000;

@@ -3,25 +3,22 @@ import type { RunHandle } from '../client/run-handle.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { RunResult } from '../core/run-status.ts';
 import { rootMessage } from '../core/text.ts';
-import { EXIT } from './exit-codes.ts';
+import type { Host } from '../host/host.ts';
 import { onInterrupts } from './interrupts.ts';
 import { commandLine } from './output/command-line.ts';
-import { showHooks } from './output/hooks.ts';
-import { writeOutFile } from './output/out-file.ts';
-import { showProgress, type Runs } from './output/progress.ts';
-import { showResult } from './output/result.ts';
+import { EXIT } from './output/exit-codes.ts';
+import { showProgress } from './output/progress.ts';
+import { showHooks, showResult, writeOutFile } from './output/result.ts';
 import { note } from './output/terminal.ts';
 
-/** A run that ended with no worker has no last event to wait for. */
+/** A result can overtake the run's last events. One that is provisional has none to wait for. */
 const LAST_EVENTS_TIMEOUT_MS = 1000;
 
-export interface FollowOptions {
+interface FollowOptions {
   json?: boolean;
   outFile?: string;
   /** Set when the run's worker is elsewhere, so that its hooks do not need this process. */
   isOnlyWatched?: boolean;
-  /** Called once the run exists and has its worker. */
-  onBegun?(this: void, run: RunHandle<unknown>): Promise<unknown>;
 }
 
 /**
@@ -29,16 +26,15 @@ export interface FollowOptions {
  * are taken before `begin` is called, so that none falls between the run's start and its being followed.
  */
 export async function followRun(
-  runs: Runs,
+  { runs, connected }: Host,
   begin: () => Promise<RunHandle<unknown>>,
-  { json, outFile, isOnlyWatched, onBegun }: FollowOptions,
+  { json, outFile, isOnlyWatched }: FollowOptions,
 ): Promise<void> {
   const terminated = new Promise<undefined>((resolve) => process.on('SIGTERM', () => resolve(undefined)));
   const beginning = begin();
   let result: RunResult<unknown> | undefined;
   takeInterrupts(beginning, () => result !== undefined);
   const run = await beginning;
-  await onBegun?.(run);
 
   const watching = new AbortController();
   const isLive = process.stderr.isTTY && process.env.TERM !== 'dumb';
@@ -46,14 +42,14 @@ export async function followRun(
   const progress = showProgress(runs, run.id, { signal: watching.signal, onEvent });
   try {
     result = await Promise.race([run.result(), terminated]);
-    if (result) await Promise.race([progress, sleep(LAST_EVENTS_TIMEOUT_MS)]);
+    if (result && !result.provisional) await Promise.race([progress, sleep(LAST_EVENTS_TIMEOUT_MS)]);
   } finally {
     watching.abort();
   }
   if (result) {
     showResult(result, json);
     if (outFile !== undefined) await writeOutFile(outFile, result);
-    if (!isOnlyWatched) await Promise.race([showHooks(run), terminated]);
+    if (!isOnlyWatched) await Promise.race([showHooks(run, result, connected), terminated]);
     return;
   }
 

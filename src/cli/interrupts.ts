@@ -11,3 +11,10 @@ export function onInterrupts(responses: (() => void)[]): void {
     responses[count++]?.();
   });
 }
+
+/** Gives SIGHUP, which a terminal sends as it closes, to the listeners of SIGTERM. With none, it ends the process as usual. */
+export function treatHangUpAsTermination(): void {
+  process.on('SIGHUP', function onHangUp() {
+    if (!process.emit('SIGTERM', 'SIGTERM')) process.off('SIGHUP', onHangUp).kill(process.pid, 'SIGHUP');
+  });
+}

@@ -3,7 +3,7 @@ import { Writable } from 'node:stream';
 import { Command, CommanderError } from 'commander';
 import { TimeboxError } from '../core/errors.ts';
 import { rootMessage } from '../core/text.ts';
-import { EXIT, exitCodeOfError } from './exit-codes.ts';
+import { EXIT, exitCodeOfError } from './output/exit-codes.ts';
 import { flushOutput, note, writeAboveFooter } from './output/terminal.ts';
 
 /** A program whose usage errors, and those of its subcommands, are one line. */
@@ -13,15 +13,21 @@ export function createProgram(name: string): Command {
     .configureOutput({ outputError: (message) => note(message.replace(/^error:/, 'timebox:')) });
 }
 
-/** Runs `program` on this process's arguments, and ends the process, whatever a tool has left running. */
-export async function execute(program: Command): Promise<never> {
+/**
+ * Runs `program` on this process's arguments, and ends the process, whatever a tool has left running. `watchErrors`
+ * decides which uncaught errors end it sooner. By default they all do.
+ */
+export async function execute(
+  program: Command,
+  watchErrors = (onFatal: (error: Error) => void): void => void process.on('uncaughtException', onFatal),
+): Promise<never> {
   // What an agent's own code logs must not mix with the answer.
   globalThis.console = new Console(
     new Writable({ write: (data: Buffer, _, done) => (writeAboveFooter(data), done()) }),
   );
   process.stderr.on('error', () => {});
   process.stdout.on('error', (error: NodeJS.ErrnoException) => error.code === 'EPIPE' || fail(error));
-  process.on('uncaughtException', (error) => {
+  watchErrors((error) => {
     fail(error);
     void exit();
   });

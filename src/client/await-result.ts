@@ -1,98 +1,169 @@
-import { once, setMaxListeners } from 'node:events';
-import { isGrpcServiceError, ServiceError, WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { setMaxListeners } from 'node:events';
+import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
+import { optionalTsToMs } from '@temporalio/common';
 import { systemClock } from '../agent/clock.ts';
-import { timeLeft } from '../core/budget.ts';
-import { hasEnded, type RunResult } from '../core/run-status.ts';
-import { boundsOf, isOpen, type Description } from './run-description.ts';
+import { REMAINING_QUERY } from '../contract/names.ts';
+import { hasPassed, timeLeft } from '../core/budget.ts';
+import { hasEnded, type RunResult, type RunStatus } from '../core/run-status.ts';
+import { hasOwnWorker } from './own-workers.ts';
+import { isOutage, ping } from './reach-server.ts';
+import { isOpen } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
+import { within } from './within.ts';
 
-/** How long after the deadline a caller starts to doubt that there is a worker. */
-const GRACE_MS = 1000;
-const STUCK_AFTER_MS = 3000;
+/** Most results come within this long of the deadline, and nothing is asked for them. */
+const GRACE_MS = 100;
+/** How long a sign of life may take, and how often one is asked for. A worker that has given one then has twice as long. */
+const ROUND_MS = 250;
+/** A sign that comes this quickly spares the reading of the record. */
+const QUICK_SIGN_MS = 50;
+/** A run that is alive and has not ended after these, 3 s in all, is stuck. */
+const MOST_ROUNDS = 12;
+/** The store's time for its first answer, which runs beside the round, and then for the rest. */
+const STORE_LIMITS = { firstMs: 280, restMs: 600 };
 const RETRY_PAUSE_MS = 500;
-const ANSWER_TIMEOUT_MS = 3000;
-/** Another client may bring the deadline forward. With many waits each looks less often, so as not to load the server. */
-const RECHECK_MS = { least: 5000, perWait: 200 };
-/** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
-const OUTAGE_CODES = new Set<number>([1, 4, 8, 14]);
 
-let waits = 0;
+/**
+ * Another client may bring the deadline forward. The record shows that if the run has a worker, and otherwise only
+ * Temporal's memo does. With many waits each looks less often, so that a process makes at most five looks a second.
+ */
+const RECHECK_MS = { record: 500, memo: 2000, perWait: 200 };
 
-/** Waits for a run's end through outages, and gives what the record holds if the deadline passes with no worker. */
+/**
+ * With this many of a process's waits past their deadlines at once, runs are falling due faster than they can be ended.
+ * A request about each would add to that queue, so a caller who has waited `afterMs` is answered from the record alone.
+ * The reads queue up too, so a store that answers at all is given longer.
+ */
+const BACKLOG = { waits: 20, afterMs: 600, storeLimits: { firstMs: 350, restMs: 3000 } };
+
+const waits = { all: 0, overdue: 0 };
+let backlogSeenAt = -Infinity;
+
+/** Reads the result from the witness that ended the wait. The reading is not part of the race, so nothing overtakes it. */
+type ReadResult = () => Promise<RunStatus<unknown>>;
+
+/** Waits for a run's end through outages, and gives what the record holds if the deadline passes with no worker or server. */
 export async function awaitResult(source: RunSource): Promise<RunResult<unknown>> {
-  const description = await source.describe();
-  if (!isOpen(description)) return (await source.status()) as RunResult<unknown>;
+  if (!source.wasSeenOpen()) {
+    const seen = await source.describeIfReachable();
+    const isOver = seen === 'unreachable' ? hasPassed(source.dueAt(), Date.now()) : !isOpen(seen);
+    const status = isOver ? await source.statusBy(seen) : undefined;
+    if (status && hasEnded(status)) return status;
+  }
 
   const settled = new AbortController();
+  const { signal } = settled;
   // Temporal's client leaves a listener on the signal for every long poll.
-  setMaxListeners(0, settled.signal);
-  waits += 1;
-  try {
-    return await Promise.race([
-      source.client.withAbortSignal(settled.signal, () => completion(source, settled.signal)),
-      overdue(source, description, settled.signal),
-    ]);
-  } finally {
-    waits -= 1;
-    settled.abort();
-  }
+  setMaxListeners(0, signal);
+  waits.all += 1;
+  const read = await source.client
+    .withAbortSignal(signal, () => Promise.race([untilClosed(source, signal), untilGivenUp(source, signal)]))
+    .finally(() => {
+      waits.all -= 1;
+      settled.abort();
+    });
+  return (await read()) as RunResult<unknown>;
 }
 
-async function completion(source: RunSource, signal: AbortSignal): Promise<RunResult<unknown>> {
+async function untilClosed(source: RunSource, signal: AbortSignal): Promise<ReadResult> {
   for (;;) {
     try {
-      return await source.completion();
+      const result: RunResult<unknown> = await source.client.workflow.getHandle(source.runId).result();
+      return () => source.filledIn(result);
     } catch (error) {
-      if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError) {
-        return (await source.status()) as RunResult<unknown>;
-      }
+      if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError) return () => source.status();
       if (!isOutage(error)) throw error;
       await systemClock.sleep(RETRY_PAUSE_MS, signal);
     }
   }
 }
 
-async function overdue(source: RunSource, first: Description, signal: AbortSignal): Promise<RunResult<unknown>> {
-  const promptly = <Value>(ask: () => Promise<Value>): Promise<Value | undefined> => tryAsking(source, ask, signal);
-
-  for (let description = first; ;) {
-    const { deadline } = boundsOf(description);
-    const waitMs = timeLeft(deadline === null ? null : deadline + GRACE_MS, Date.now());
-    if (waitMs === 0) {
-      const asked = await promptly(() => source.status());
-      // A server that has just come back answers queries some seconds before it fires timers and long polls.
-      const isStuck = asked?.remainingMs === 0 && !hasEnded(asked) && Date.now() > deadline! + STUCK_AFTER_MS;
-      const status = asked === undefined || isStuck ? await source.statusWithoutWorker(description) : asked;
-      if (hasEnded(status) && (status.workerUnavailable || !isOpen(description))) return status;
-    }
-    const recheckMs = Math.max(RECHECK_MS.least, waits * RECHECK_MS.perWait);
-    await systemClock.sleep(waitMs === 0 ? RETRY_PAUSE_MS : Math.min(waitMs, recheckMs), signal);
-    if (waitMs === 0 || waitMs > recheckMs) {
-      description = (await promptly(() => source.describe())) ?? description;
-    }
+async function untilGivenUp(source: RunSource, signal: AbortSignal): Promise<ReadResult> {
+  for (;;) {
+    await untilDue(source, signal);
+    waits.overdue += 1;
+    const read = await watchOverdue(source, signal).finally(() => (waits.overdue -= 1));
+    if (read) return read;
   }
 }
 
-/** Gives nothing if the answer fails or is slow. It has a signal of its own, so that a long wait piles nothing up. */
-async function tryAsking<Value>(
-  { client }: RunSource,
-  ask: () => Promise<Value>,
-  signal: AbortSignal,
-): Promise<Value | undefined> {
-  const asked = new AbortController();
-  const giveUp = (): void => asked.abort();
-  const timer = setTimeout(giveUp, ANSWER_TIMEOUT_MS);
-  signal.addEventListener('abort', giveUp);
-  try {
-    const givenUp = once(asked.signal, 'abort').then(() => undefined);
-    return await Promise.race([client.withAbortSignal(asked.signal, ask).catch(() => undefined), givenUp]);
-  } finally {
-    clearTimeout(timer);
-    signal.removeEventListener('abort', giveUp);
+async function untilDue(source: RunSource, signal: AbortSignal): Promise<void> {
+  const leftMs = (): number => timeLeft(source.dueAt(), Date.now());
+  for (let describedAt = Date.now(); ;) {
+    await systemClock.sleep(Math.min(leftMs(), Math.max(RECHECK_MS.record, waits.all * RECHECK_MS.perWait)), signal);
+    if (leftMs() === 0) return;
+    const needsMemo = !hasOwnWorker(source) && Date.now() - describedAt >= RECHECK_MS.memo;
+    if (needsMemo) describedAt = Date.now();
+    const looks = Promise.allSettled([source.readOwnSummary(), needsMemo && source.describe()]);
+    await within(Math.min(leftMs(), RECHECK_MS.record), looks);
   }
 }
 
-function isOutage(error: unknown): boolean {
-  const cause = error instanceof ServiceError ? error.cause : error;
-  return isGrpcServiceError(cause) && OUTAGE_CODES.has(cause.code);
+/** Waits for as long as an overdue run shows signs of life. Returns `undefined` if its deadline has been moved on. */
+async function watchOverdue(source: RunSource, signal: AbortSignal): Promise<ReadResult | undefined> {
+  const from = Date.now();
+  const sleepUntil = (instant: number): Promise<void> => systemClock.sleep(instant - Date.now(), signal);
+  const answerFrom = async (read: ReadResult): Promise<ReadResult | undefined> => {
+    const status = await read();
+    return hasEnded(status) ? async () => status : undefined;
+  };
+
+  await sleepUntil(from + GRACE_MS);
+  for (let round = 0; hasPassed(source.dueAt(), Date.now()); round++) {
+    if (hasBacklog()) {
+      await sleepUntil(from + BACKLOG.afterMs);
+      return answerFrom(source.startReading(BACKLOG.storeLimits));
+    }
+
+    const askedAt = Date.now();
+    const sign = signOfLife(source, round < MOST_ROUNDS);
+    // Later rounds look at the record and the memo in any case, since the deadline may have been moved on.
+    if (round > 0 || !(await within(QUICK_SIGN_MS, sign))) {
+      signal.throwIfAborted();
+      const read = source.startReading(STORE_LIMITS);
+      const signs = Promise.race([sign, signInTemporal(source, round === 0)]);
+      const found = await within(round === 0 ? ROUND_MS - QUICK_SIGN_MS : 2 * ROUND_MS, signs);
+      signal.throwIfAborted();
+      if (found === undefined) return answerFrom(read);
+      // A server that has just come back answers requests some seconds before it ends long polls.
+      if (found === 'closed') return () => source.status();
+    }
+    await sleepUntil(askedAt + ROUND_MS);
+  }
+  return undefined;
+}
+
+/**
+ * Resolves if there is reason to wait on, and otherwise stays pending. A worker in this process needs only its server.
+ * Once patience has run out, the only reason is that the workflow itself has time left, as when this clock is ahead.
+ */
+async function signOfLife(source: RunSource, isPatient: boolean): Promise<true> {
+  const { client, runId } = source;
+  if (isPatient && hasOwnWorker(source)) return ping(client);
+  const remainingMs = await client.workflow.getHandle(runId).query<number | null>(REMAINING_QUERY).catch(never);
+  return isPatient || remainingMs !== 0 || never();
+}
+
+/**
+ * The same from Temporal alone, which also brings the memo's deadline. A worker whose event loop is held by an agent's
+ * `report` answers no query, but has scheduled an activity since the deadline. That is a sign only the first time.
+ */
+async function signInTemporal(source: RunSource, isFirstRound: boolean): Promise<true | 'closed'> {
+  const description = await source.describe().catch(never);
+  if (!isOpen(description)) return 'closed';
+  const hasWorked = description.raw.pendingActivities?.some(({ scheduledTime }) =>
+    hasPassed(source.dueAt(), optionalTsToMs(scheduledTime) ?? 0),
+  );
+  return (isFirstRound && hasWorked) || never();
+}
+
+function never(): Promise<never> {
+  return new Promise(() => {});
+}
+
+/** Waits that are answered leave the count, so a backlog is taken to last a moment longer than it is seen. */
+function hasBacklog(): boolean {
+  const now = Date.now();
+  if (waits.overdue >= BACKLOG.waits) backlogSeenAt = now;
+  return now - backlogSeenAt < BACKLOG.afterMs;
 }

@@ -2,8 +2,11 @@ import { systemClock } from '../agent/clock.ts';
 import { invalidInput } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
 import { quote } from '../core/text.ts';
-import { isOpen } from './run-description.ts';
+import type { CallText } from '../store/call-text.ts';
+import { isUnreachable } from './reach-server.ts';
+import { isOpen, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
+import { within } from './within.ts';
 
 /** The next piece of the reply that model call `call` is writing. `at` is when it was read. */
 export interface TextEvent {
@@ -39,30 +42,31 @@ export async function* followEvents(
   const position = parseOffset(after);
   const offset = (): string => `${position.events}.${position.characters}`;
   let seen = 0;
-  let writing: number | undefined;
+  let writing: { call: number; text: CallText } | undefined;
 
-  async function* newText(at: number): AsyncGenerator<RunEvent, void> {
+  async function* newText(at: number, hasEnded: boolean): AsyncGenerator<RunEvent, void> {
     if (writing === undefined || seen < position.events) return;
-    const text = (await source.record.firstText([writing]))?.slice(position.characters);
+    const text = (await (hasEnded ? writing.text.read() : writing.text.poll())).slice(position.characters);
     if (!text) return;
     position.characters += text.length;
-    yield { type: 'text', call: writing, text, at, offset: offset() };
+    yield { type: 'text', call: writing.call, text, at, offset: offset() };
   }
 
   for await (const event of followLog(source, signal)) {
     if (event === 'quiet') {
-      yield* newText(Date.now());
+      yield* newText(Date.now(), false);
       continue;
     }
     if (endsCall(event)) {
-      yield* newText(event.at);
+      yield* newText(event.at, true);
       writing = undefined;
     }
-    if (event.type === 'model_call_started') writing = event.call;
+    if (event.type === 'model_call_started')
+      writing = { call: event.call, text: source.record.streamedText(event.call) };
     if (++seen <= position.events) continue;
     position.events = seen;
     if (event.type === 'model_call_started') position.characters = 0;
-    yield { ...event, offset: offset() };
+    yield { ...withoutContext(event), offset: offset() };
   }
 }
 
@@ -72,6 +76,7 @@ async function* followLog(source: RunSource, signal?: AbortSignal): AsyncGenerat
   let batches = await record.countBatches();
   let events: LogEvent[] | undefined = await record.readBatches(0, batches);
   let given = 0;
+  let asking: ReturnType<typeof askIfClosed> | undefined;
 
   for (let polls = 0; !signal?.aborted;) {
     if (events !== undefined) {
@@ -79,19 +84,34 @@ async function* followLog(source: RunSource, signal?: AbortSignal): AsyncGenerat
       if (events.at(-1)?.type === 'run_ended') return;
       given += events.length;
     } else {
-      // A workflow that was terminated writes no terminal event.
-      if (polls++ % POLLS_PER_DESCRIBE === 0) {
-        const description = await source.describe().catch(() => 'unreachable' as const);
-        if (description !== 'unreachable' && !isOpen(description)) {
-          return yield* (await source.log(description)).slice(given);
-        }
-      }
+      // A workflow that was terminated writes no terminal event. A slow server must not hold up the run's text.
+      if (polls++ % POLLS_PER_DESCRIBE === 0) asking ??= askIfClosed(source);
+      const answer = asking && (await within(POLL_MS, asking));
+      if (answer) asking = undefined;
+      const log = answer && answer !== 'open' ? await source.log(answer.closed) : [];
+      if (log.at(-1)?.type === 'run_ended') return yield* log.slice(given);
       yield 'quiet';
       await systemClock.sleep(POLL_MS, signal).catch(() => {});
     }
     events = await record.batch(batches).read();
     if (events !== undefined) batches += 1;
   }
+}
+
+/** A run counts as open for as long as Temporal does not say otherwise, unless nothing at all is known of it. */
+async function askIfClosed(source: RunSource): Promise<'open' | { closed: Description | undefined }> {
+  const seen = await source.describeIfReachable().catch((error: unknown) => {
+    if (isUnreachable(error)) throw error;
+    return 'unreachable' as const;
+  });
+  return seen === 'unreachable' || isOpen(seen) ? 'open' : { closed: seen };
+}
+
+/** A run's context is for its agent's code. Its events are passed on to browsers and logs. */
+function withoutContext(event: LogEvent): LogEvent {
+  if (event.type !== 'run_started') return event;
+  const { context: _, ...started } = event;
+  return started;
 }
 
 function endsCall({ type }: LogEvent): boolean {

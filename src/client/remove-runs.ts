@@ -1,9 +1,11 @@
 import { WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { AFTER_RUN_WORKFLOW, afterRunId, MEMO_FIELD, RUN_WORKFLOW, type RunMemo } from '../contract/names.ts';
-import { rootRunId } from '../core/children.ts';
-import { invalidInput, TimeboxError } from '../core/errors.ts';
+import { isChildId, rootRunId } from '../core/children.ts';
+import { invalidInput } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
-import { listRecords, RunRecord } from '../store/run-record.ts';
+import { unlessDamaged } from '../store/folder.ts';
+import { RunIndex } from '../store/run-index.ts';
+import { RunRecord } from '../store/run-record.ts';
 import type { Store } from '../store/store.ts';
 import { isOpen, type Description } from './run-description.ts';
 import { RunStateError, unknownRun } from './run-errors.ts';
@@ -15,34 +17,45 @@ export async function removeRun(client: Client, store: Store, id: string): Promi
     throw invalidInput(`Run ${quote(id)} is a part of ${quote(rootRunId(id))}. Remove that one.`);
   }
   const source = new RunSource(client, store, id);
-  if (!(await source.record.exists()) && !(await source.describe())) throw unknownRun(id);
-  const ids = (await listRecords(store)).map(({ runId }) => runId);
-  await removeFamily(source, ids, await awaitedSources(client, store));
+  const isKnown = (await source.record.exists()) || (await source.describe()) !== undefined;
+  if (isKnown) await removeFamily(source, await source.record.findChildren(), await awaitedSources(client, store));
+  // For an unknown id too: a removal that was cut short may have left only the run's entry in the index.
+  await RunIndex.of(store).dropRemoved();
+  if (!isKnown) throw unknownRun(id);
 }
 
-/** Deletes the runs that ended before an instant, and gives their ids. One that is still needed is left. */
+/** Deletes the runs that ended before an instant, and gives their ids, newest first. One that is still needed is left. */
 export async function pruneRuns(client: Client, store: Store, before: number): Promise<string[]> {
-  const headers = await listRecords(store);
-  const ids = headers.map(({ runId }) => runId);
+  const index = RunIndex.of(store);
+  const entries = await index.entries();
+  const old = entries.filter(({ runId, startedAt, end }) => !isChildId(runId) && (end?.at ?? startedAt) < before);
   const awaited = await awaitedSources(client, store);
+  const children = new Map<string, string[]>(old.map(({ runId }) => [runId, []]));
+  for (const { runId } of entries) if (isChildId(runId)) children.get(rootRunId(runId))?.push(runId);
+
   const removed: string[] = [];
-  for (const { runId, startedAt } of headers) {
-    const source = new RunSource(client, store, runId);
-    if (rootRunId(runId) !== runId || startedAt >= before || (await lastEventAt(source.record)) >= before) continue;
-    try {
-      await removeFamily(source, ids, awaited);
-      removed.push(runId);
-    } catch (error) {
-      if (!(error instanceof RunStateError)) throw error;
+  try {
+    for (const { runId } of old.sort((a, b) => b.startedAt - a.startedAt)) {
+      const source = new RunSource(client, store, runId);
+      // The index is only a cache, so the log has the last word before anything is deleted.
+      if ((await lastEventAt(source.record)) >= before) continue;
+      try {
+        await removeFamily(source, children.get(runId)!, awaited);
+        removed.push(runId);
+      } catch (error) {
+        if (!(error instanceof RunStateError)) throw error;
+      }
     }
+  } finally {
+    if (removed.length > 0) await index.dropRemoved();
   }
   return removed;
 }
 
-async function removeFamily(root: RunSource, ids: string[], awaited: Map<string, string>): Promise<void> {
+async function removeFamily(root: RunSource, children: string[], awaited: Map<string, string>): Promise<void> {
   const { client, runId, record } = root;
   // The root goes last, so that a removal that was cut short can be made again.
-  const family = [...ids.filter((id) => id !== runId && rootRunId(id) === runId), runId];
+  const family = [...children, runId];
   const workflows = await Promise.all(family.flatMap((id) => [afterRunId(id), id]).map((id) => describe(client, id)));
   if (isOpen(workflows.at(-1))) throw new RunStateError(`Run ${quote(runId)} is still running. Cancel it first.`);
   if (workflows.some(isOpen)) {
@@ -94,10 +107,6 @@ async function describe(client: Client, workflowId: string): Promise<Description
 
 /** A damaged log goes by the run's start. */
 async function lastEventAt(record: RunRecord): Promise<number> {
-  try {
-    return (await record.batch((await record.countBatches()) - 1).read())?.at(-1)?.at ?? 0;
-  } catch (error) {
-    if (error instanceof TimeboxError && error.code === 'damaged_record') return 0;
-    throw error;
-  }
+  const lastBatch = record.batch((await record.countBatches()) - 1);
+  return (await lastBatch.read().catch(unlessDamaged))?.at(-1)?.at ?? 0;
 }

@@ -1,59 +1,77 @@
-import type { Client, WorkflowExecutionDescription } from '@temporalio/client';
+import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
+import type { Payload } from '@temporalio/common';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, type RunInput } from '../contract/run-input.ts';
 import type { LogEvent } from '../core/events.ts';
+import { promptStart } from '../core/run-state.ts';
 
 /** What Temporal says of a run with no worker's help. */
 export type Description = WorkflowExecutionDescription;
+
+/** As much of that as Temporal's list of workflows has too. */
+export type ListedWorkflow = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'startTime' | 'memo'>;
 
 export function isOpen(description: Description | undefined): description is Description & { closeTime: undefined } {
   return description?.status.name === 'RUNNING' || description?.status.name === 'CONTINUED_AS_NEW';
 }
 
-export function boundsOf(description: Description): { startedAt: number; deadline: number | null } {
+export function boundsOf(description: ListedWorkflow): { startedAt: number; deadline: number | null } {
   const { startedAt = description.startTime.getTime(), deadline, budgetMs } = memoOf(description);
   return { startedAt, deadline: deadline ?? (budgetMs === undefined ? null : startedAt + budgetMs) };
 }
 
-/** A run that another Temporal client started has no memo until a worker sees it, so its input stands in. */
-export async function withMemo(client: Client, description: Description): Promise<Description> {
-  if (description.memo?.[MEMO_FIELD] !== undefined) return description;
+/**
+ * A run that another Temporal client started has no memo until a worker sees it, and one that the first release started
+ * has no prompt in its memo. The run's input stands in.
+ */
+export async function withMemo<Info extends ListedWorkflow>(client: Client, description: Info): Promise<Info> {
+  const { startedAt, prompt, resumes } = memoOf(description);
+  if ((startedAt ?? prompt ?? resumes) !== undefined) return description;
   const accepted = await acceptedInput(client, description);
   if (accepted === undefined) return description;
-  const memo: RunMemo = { agent: accepted.input.agent, deadline: accepted.deadline };
+  const { input, deadline } = accepted;
+  const memo: RunMemo = { agent: input.agent, deadline, labels: input.labels, prompt: promptStart(input.prompt) };
   return { ...description, memo: { [MEMO_FIELD]: memo } };
 }
 
-export function startOf(description: Description): LogEvent {
+/** The first events of a run's log, as far as its memo tells them: the prompt is cut short. */
+export function outlineOf(description: ListedWorkflow, text = memoOf(description).prompt): LogEvent[] {
   const { startedAt: at, deadline } = boundsOf(description);
-  return { type: 'run_started', runId: description.workflowId, agent: memoOf(description).agent ?? '', deadline, at };
+  const { agent = '', labels } = memoOf(description);
+  const runId = description.workflowId;
+  const started: LogEvent = { type: 'run_started', runId, agent, deadline, ...(labels && { labels }), at };
+  return text == null ? [started] : [started, { type: 'message', kind: 'prompt', text, at }];
 }
 
 /** The log of a run that no worker has recorded yet. */
-export async function openingOf(client: Client, description: Description): Promise<LogEvent[]> {
-  const started = startOf(description);
-  const text = (await acceptedInput(client, description))?.input.prompt;
-  return text === undefined ? [started] : [started, { type: 'message', kind: 'prompt', text, at: started.at }];
+export async function openingOf(client: Client, description: ListedWorkflow): Promise<LogEvent[]> {
+  return outlineOf(description, (await acceptedInput(client, description))?.input.prompt);
 }
 
-function memoOf({ memo }: Description): Partial<RunMemo> {
+export function memoOf({ memo }: ListedWorkflow): Partial<RunMemo> {
   return memo?.[MEMO_FIELD] ?? {};
 }
 
 /** Nothing, for input that the workflow will refuse. */
 async function acceptedInput(
   client: Client,
-  { workflowId, runId, startTime }: Description,
+  { workflowId, runId, startTime }: ListedWorkflow,
 ): Promise<{ input: RunInput; deadline: number | null } | undefined> {
-  const { namespace, loadedDataConverter } = client.options;
-  const request = { namespace, execution: { workflowId, runId }, maximumPageSize: 1 };
+  const request = { namespace: client.options.namespace, execution: { workflowId, runId }, maximumPageSize: 1 };
   const { history } = await client.workflowService.getWorkflowExecutionHistory(request);
-  let payloads = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
-  for (const codec of loadedDataConverter.payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  const [payload] = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.input?.payloads ?? [];
   try {
-    const input = loadedDataConverter.payloadConverter.fromPayload<RunInput>(payloads[0]!);
+    const input = await decodePayload<RunInput>(client, payload!);
     return { input, deadline: checkRunInput(input, startTime.getTime()) };
   } catch {
     return undefined;
   }
+}
+
+/** Reads a value through the client's codecs. Throws if it was written with others. */
+export async function decodePayload<Value>({ options }: Client, payload: Payload): Promise<Value> {
+  const { payloadCodecs, payloadConverter } = options.loadedDataConverter;
+  let payloads = [payload];
+  for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);
+  return payloadConverter.fromPayload<Value>(payloads[0]!);
 }

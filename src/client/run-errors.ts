@@ -28,14 +28,19 @@ export class RunStateError extends TimeboxError {
 }
 
 export function errorOf(result: RunResult<unknown>): AgentRunError {
-  const { runId, status, reason, error, deadline } = result;
+  const { runId, status, reason, error, deadline, draft } = result;
   if (reason === 'max_wall_clock_exceeded') {
-    const message = `Run ${quote(runId)} had no answer by its deadline, ${deadline}. Its work so far is in "result".`;
-    return new AgentDeadlineExceededError(result, message);
+    const cut = `Run ${quote(runId)} had no answer by its deadline, ${deadline}.`;
+    const held = draft ? 'Its latest draft is in "result.draft".' : 'Its work so far is in "result".';
+    return new AgentDeadlineExceededError(result, `${cut} ${held}${error ? ` ${error}` : ''}`);
   }
   return new AgentRunError(result, `Run ${quote(runId)} ended as ${status} (${reason}).${error ? ` ${error}` : ''}`);
 }
 
 export function unknownRun(runId: string): TimeboxError {
   return new TimeboxError('unknown_run', `There is no run ${quote(runId)}. Check the id against the list of runs.`);
+}
+
+export function takenId(runId: string): RunStateError {
+  return new RunStateError(`There is already a run ${quote(runId)}. Attach to it, or use another id.`);
 }

@@ -6,18 +6,16 @@ import { TimeboxError } from '../core/errors.ts';
 import type { RunResult, RunStatus } from '../core/run-status.ts';
 import { quote } from '../core/text.ts';
 import { readTranscript } from '../store/read-run.ts';
-import { awaitHooks } from './after-run.ts';
+import { areHooksHeldUp, awaitHooks } from './after-run.ts';
 import { awaitResult } from './await-result.ts';
 import { followEvents, type FollowOptions, type RunEvent } from './follow-events.ts';
-import { ownerOf, statusWithChildren } from './nested-approvals.ts';
-import { isOpen } from './run-description.ts';
+import { ownerOf, statusWithChildren } from './child-runs.ts';
 import { errorOf, unknownRun } from './run-errors.ts';
 import { instantText } from './run-options.ts';
-import { cutIfOverdue, type RunSource } from './run-source.ts';
-import { sendControl } from './send-control.ts';
-import { whileOpen } from './while-open.ts';
+import type { RunSource } from './run-source.ts';
+import { sendControl, whileOpen } from './send-control.ts';
 
-/** A run, from any process. Reading it needs no worker. A control needs one, and throws `RunStateError` once the run has ended. */
+/** A run, from any process. Reading it needs no worker and no server. A control needs both, and throws `RunStateError` once the run has ended. */
 export class RunHandle<Output = string> {
   readonly id: string;
   readonly #source: RunSource;
@@ -37,7 +35,10 @@ export class RunHandle<Output = string> {
     return (await this.#source.status()).remainingMs;
   }
 
-  /** Waits for the run's end, and resolves however it ends. */
+  /**
+   * Waits for the run's end, and resolves however it ends. If the deadline passes with no worker or no server, the result
+   * is read from the record and is `provisional`.
+   */
   async result(): Promise<RunResult<Output>> {
     return (await awaitResult(this.#source)) as RunResult<Output>;
   }
@@ -60,20 +61,19 @@ export class RunHandle<Output = string> {
 
   /** The conversation so far, as AI SDK messages. Once the run is over, every tool call in it has its result. */
   async transcript(): Promise<ModelMessage[]> {
-    const description = await this.#source.describe();
+    const seen = await this.#source.describeIfReachable();
     const { record } = this.#source;
-    if (description?.status.name === 'COMPLETED' && !(await record.readHeader())) {
+    if (seen !== 'unreachable' && seen?.status.name === 'COMPLETED' && !(await record.readHeader())) {
       const message = `The record of run ${quote(this.id)} is not in ${record.folder.store.location}. Use its workers' store.`;
       throw new TimeboxError('record_not_visible', message);
     }
-    const log = await this.#source.log(description);
-    return (await readTranscript(record, isOpen(description) ? cutIfOverdue(log, description) : log)) as ModelMessage[];
+    return (await readTranscript(record, await this.#source.log(seen))) as ModelMessage[];
   }
 
   /** The names of the files that the run has saved. */
   async artifacts(): Promise<string[]> {
     const { record } = this.#source;
-    if (!(await record.readHeader()) && !(await this.#source.describe())) throw unknownRun(this.id);
+    if (!(await record.readHeader()) && !(await this.#source.describeIfReachable())) throw unknownRun(this.id);
     return record.artifacts.list();
   }
 
@@ -127,7 +127,7 @@ export class RunHandle<Output = string> {
 
   /** How the agent's hooks went, so far. With `wait`, once the run has ended and they are over. */
   async hooks(options: { wait?: boolean } = {}): Promise<Partial<Record<HookName, HookOutcome>>> {
-    if (options.wait && !(await this.result()).workerUnavailable) await awaitHooks(this.#source);
+    if (options.wait && !areHooksHeldUp(await this.result())) await awaitHooks(this.#source);
     const outcomes = await Promise.all(
       HOOK_NAMES.map(async (name) => [name, await this.#source.record.hook(name).read()]),
     );

@@ -1,13 +1,15 @@
 import { randomBytes } from 'node:crypto';
+import { checkIsJson } from '../agent/run-context.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, type RunInput } from '../contract/run-input.ts';
 import { isChildId } from '../core/children.ts';
 import type { Duration } from '../core/duration.ts';
 import { invalidInput } from '../core/errors.ts';
+import { promptStart } from '../core/run-state.ts';
 import { quote } from '../core/text.ts';
 
 /** What a run is to do, and by when. With neither `budget` nor `deadline` it has no time limit. */
-export interface RunOptions {
+export interface RunOptions<Context = unknown> {
   /** It may be left out with `resume`. */
   prompt?: string;
   /** Counted from when Temporal accepts the run, queue time and outages included. */
@@ -18,8 +20,14 @@ export interface RunOptions {
   reserve?: Duration | false;
   /** Over the agent's own. */
   countdown?: boolean;
+  /** Over the agent's own. */
+  draft?: boolean | 'auto';
   /** The id of an ended run, whose conversation and artifacts this one starts from. That run stays as it was. */
   resume?: string;
+  /** A JSON value for the agent's tools and callbacks. The model never sees it. Default: that of the run in `resume`. */
+  context?: Context;
+  /** Up to 20 keys and values to find the run by. Default: those of the run in `resume`. */
+  labels?: Record<string, string>;
   /** The workflow id. It can be used once. Default: a random one. */
   id?: string;
 }
@@ -39,6 +47,7 @@ export function prepareRun(
   }
 
   if (isChildId(id)) throw invalidInput(`${quote(id)} has the form of a child run's id. Use another.`);
+  checkIsJson(options.context);
 
   const now = Date.now();
   const input = { agent, ...rest, deadline: instant == null ? undefined : instantText(instant) };
@@ -47,7 +56,9 @@ export function prepareRun(
     throw invalidInput(`deadline ${quote(input.deadline)} has passed. Give a later one, or a budget.`);
   }
   const limit = deadline !== null && input.deadline == null ? { budgetMs: deadline - now } : { deadline };
-  return { id, input, memo: { [MEMO_FIELD]: { agent, ...limit, resumes: input.resume } } };
+  const labels = Object.keys(input.labels ?? {}).length > 0 ? input.labels : undefined;
+  const memo = { agent, ...limit, resumes: input.resume, labels, prompt: promptStart(input.prompt) };
+  return { id, input: { ...input, labels }, memo: { [MEMO_FIELD]: memo } };
 }
 
 export function instantText(instant: Date | string): string {

@@ -1,26 +1,62 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
 import { RUN_WORKFLOW, STATUS_QUERY } from '../contract/names.ts';
-import { hasPassed } from '../core/budget.ts';
+import { hasPassed, timeLeft } from '../core/budget.ts';
 import type { LogEvent } from '../core/events.ts';
-import { toStatus, type RunResult, type RunStatus } from '../core/run-status.ts';
+import { hasEnded, toStatus, type RunResult, type RunStatus } from '../core/run-status.ts';
 import { DEADLINE_CAUSE, type StopCause } from '../core/stop-cause.ts';
 import { rootMessage } from '../core/text.ts';
-import { readStatus, stateOf, withEnding } from '../store/read-run.ts';
+import { statusFromSummary, withEnding } from '../store/read-run.ts';
+import { readAsEnded, readUnloggedEvents, type Cut } from '../store/read-unsealed.ts';
+import type { RecordHeader } from '../store/record-entries.ts';
 import { RunRecord } from '../store/run-record.ts';
+import { endSummary, extendSummary, readSummary, summarize, type Summary } from '../store/run-summary.ts';
 import type { Store } from '../store/store.ts';
-import { boundsOf, isOpen, openingOf, startOf, withMemo, type Description } from './run-description.ts';
+import { fillIn } from './fill-in.ts';
+import { isUnreachable, SILENCE_MS, whileReachable } from './reach-server.ts';
+import {
+  boundsOf,
+  isOpen,
+  memoOf,
+  openingOf,
+  outlineOf,
+  withMemo,
+  type Description,
+  type ListedWorkflow,
+} from './run-description.ts';
 import { unknownRun } from './run-errors.ts';
+import { within } from './within.ts';
 
 /** A query that no worker takes up would hang. */
 const QUERY_TIMEOUT_MS = 2000;
-const STORE_TIMEOUT_MS = 3000;
 
-/** Reads a run from the best witness there is: its worker, else Temporal's history, else the record. */
+/** How long the store may take over its first answer, and then over all the others. */
+interface StoreLimits {
+  firstMs: number;
+  restMs: number;
+}
+
+const PATIENT_LIMITS: StoreLimits = { firstMs: 3000, restMs: 3000 };
+
+/** What Temporal says of a run: `undefined` if it never had the run or has it no longer. */
+type Seen = Description | undefined | 'unreachable';
+
+/** An open workflow as it was at `at`. The caller that started it has an estimate, which is late by the time that took. */
+interface Sighting {
+  workflow: ListedWorkflow;
+  at: number;
+  isEstimate?: true;
+}
+
+/**
+ * Reads a run from the best witness there is: its worker, else Temporal's history, else the record. It remembers what
+ * Temporal and the record last said, for when either stops answering.
+ */
 export class RunSource {
   readonly runId: string;
   readonly client: Client;
   readonly record: RunRecord;
+  #sighting?: Sighting;
+  #stored?: Summary;
 
   constructor(client: Client, store: Store, runId: string) {
     this.runId = runId;
@@ -33,62 +69,200 @@ export class RunSource {
     return new RunSource(this.client, this.record.folder.store, runId);
   }
 
+  /** Takes note that Temporal has just accepted the run with this memo, so that a wait need not ask for its deadline. */
+  noteStarted(memo: ListedWorkflow['memo']): void {
+    const workflow = { workflowId: this.runId, runId: '', startTime: new Date(), memo };
+    this.#sighting = { workflow, at: Date.now(), isEstimate: true };
+  }
+
+  /** Whether the workflow was open when Temporal last spoke of it. */
+  wasSeenOpen(): boolean {
+    return this.#sighting !== undefined;
+  }
+
+  /** When the run is due to be over, as far as is known: at its deadline, or already if its record has its end. */
+  dueAt(): number | null {
+    const { endedAt, deadline = null } = this.#known()?.state ?? {};
+    return endedAt === undefined ? deadline : Math.min(endedAt, Date.now());
+  }
+
   /** Nothing, if Temporal never had the run or has it no longer. */
-  async describe(): Promise<Description | undefined> {
-    try {
-      const description = await this.client.workflow.getHandle(this.runId).describe();
-      return description.type === RUN_WORKFLOW ? await withMemo(this.client, description) : undefined;
-    } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return undefined;
-      throw error;
-    }
+  describe(): Promise<Description | undefined> {
+    return whileReachable(this.client, () => this.#describe());
+  }
+
+  /** The same, for a caller that can do without Temporal. It throws only if nothing else is known of the run either. */
+  describeIfReachable(): Promise<Seen> {
+    return this.#ifReachable(() => this.#describe());
   }
 
   async status(): Promise<RunStatus<unknown>> {
-    const description = await this.describe();
-    if (description?.status.name === 'COMPLETED') return this.completion();
-    if (!isOpen(description)) return readStatus(this.record, await this.log(description));
+    return this.statusBy(await this.describeIfReachable());
+  }
+
+  /** The status of a run of which Temporal has just said `seen`. */
+  async statusBy(seen: Seen): Promise<RunStatus<unknown>> {
+    if (seen === 'unreachable') return this.startReading(PATIENT_LIMITS)();
+    if (seen?.status.name === 'COMPLETED') {
+      const result = await this.#ifReachable(() => this.#workflowResult());
+      return result === 'unreachable' ? this.statusBy(result) : this.filledIn(result);
+    }
+    if (!isOpen(seen)) return this.#statusOfClosed(seen);
     const queried = await this.#query();
-    return queried ? this.#unabridged(queried) : this.statusWithoutWorker(description);
+    if (queried) return this.filledIn(queried);
+    return { ...(await this.startReading(PATIENT_LIMITS)()), workerUnavailable: true };
   }
 
-  /** Waits for the workflow's own result. */
-  async completion(): Promise<RunResult<unknown>> {
-    return this.#unabridged(await this.client.workflow.getHandle(this.runId).result());
+  filledIn(copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+    return fillIn(this.record, copy);
   }
 
-  /** Past its deadline a run can do no more, so it is given as the next worker will end it. */
-  async statusWithoutWorker(description: Description): Promise<RunStatus<unknown>> {
-    const fromRecord = async (): Promise<RunStatus<unknown>> => {
-      const stored = await this.storedLog(description);
-      const log = withDeadlineOf(description, stored ?? [startOf(description)]);
-      return readStatus(this.record, cutIfOverdue(log, description));
+  /**
+   * Starts to read the record, and returns the function that makes a status of it, with no request to Temporal. Past its
+   * deadline a run can do no more, so it is given as the next worker will end it. If the store fails or is slower than
+   * its limits, the status holds what was known before, and is `abridged`.
+   */
+  startReading({ firstMs, restMs }: StoreLimits): () => Promise<RunStatus<unknown>> {
+    const header = this.record.readHeader();
+    const isAnswering = within(firstMs, Promise.allSettled([header]));
+    const summing = this.readOwnSummary(header);
+    summing.catch(() => {});
+    return async () => {
+      const read = (): Promise<RunStatus<unknown>> => summing.then(() => this.#statusFromRecord());
+      const status =
+        (await isAnswering) &&
+        (await within(
+          restMs,
+          read().catch(() => undefined),
+        ));
+      return status ?? this.#statusFromMemory();
     };
-    const outline = stateOf(cutIfOverdue([startOf(description)], description));
-    const status = await unlessStoreFails(fromRecord(), toStatus(outline, { abridged: true }, Date.now()));
-    return { ...status, workerUnavailable: true };
   }
 
-  /** Nothing, if the store has no events of this run. */
-  async storedLog(description: Description | undefined): Promise<LogEvent[] | undefined> {
-    const header = await this.record.readHeader();
-    const isOwn = header && (!description || header.startedAt === boundsOf(description).startedAt);
-    const stored = isOwn ? await this.record.readLog() : [];
-    return stored.length > 0 ? stored : undefined;
+  /** Returns `undefined` if the run has no log yet, or if the record is of another run with the same id. */
+  async readOwnSummary(header = this.record.readHeader()): Promise<Summary | undefined> {
+    this.#stored = (await header) && (await readSummary(this.record));
+    return this.#ownStored();
   }
 
-  /** The run's log. If the workflow is gone and left it open, it is given an ending. */
-  async log(description: Description | undefined): Promise<LogEvent[]> {
-    const log = (await this.storedLog(description)) ?? (description && (await openingOf(this.client, description)));
-    if (log === undefined) throw unknownRun(this.runId);
-    if (isOpen(description)) return log;
-    return withEnding(log, await this.#causeOfClosed(description), description?.closeTime?.getTime() ?? log.at(-1)!.at);
+  /** The status of a run whose record holds its end, with no call to Temporal. Otherwise `undefined`. */
+  async recordedResult(): Promise<RunStatus<unknown> | undefined> {
+    const summary = await this.readOwnSummary();
+    return summary?.state.endedAt === undefined ? undefined : statusFromSummary(this.record, summary);
+  }
+
+  /** The run's log. One that was left open is given an ending, if the workflow is gone or the deadline has passed. */
+  async log(seen: Seen): Promise<LogEvent[]> {
+    const description = seen === 'unreachable' ? undefined : seen;
+    const stored = isOwn(await this.record.readHeader(), description) ? await this.record.readLog() : [];
+    const log = stored.length > 0 ? stored : await this.#opening(seen);
+    if (log.at(-1)!.type === 'run_ended') return log;
+    if (seen !== 'unreachable' && !isOpen(seen)) {
+      const cause = await this.#ifReachable(() => this.#causeOfClosed(seen));
+      if (cause !== 'unreachable') return withEnding(log, cause, description?.closeTime?.getTime() ?? log.at(-1)!.at);
+    }
+    const summary = this.#withLatestDeadline(summarize(log));
+    const cut = cutOf(summary);
+    return cut ? [...log, ...(await readUnloggedEvents(this.record, summary, cut))] : log;
+  }
+
+  /** Every request of a read goes through here, since the server can go away between one and the next. */
+  async #ifReachable<Value>(request: () => Promise<Value>): Promise<Value | 'unreachable'> {
+    const look = (): Promise<unknown> => within(PATIENT_LIMITS.firstMs, Promise.allSettled([this.readOwnSummary()]));
+    let looking: Promise<unknown> | undefined;
+    try {
+      return await whileReachable(this.client, request, async () => {
+        await (looking ??= look());
+        if (this.#known() === undefined) return SILENCE_MS.withNothing;
+        return Math.min(timeLeft(this.dueAt(), Date.now()), SILENCE_MS.withRecord);
+      });
+    } catch (error) {
+      if (!isUnreachable(error)) throw error;
+      await (looking ?? look());
+      if (this.#known() === undefined) throw error;
+      return 'unreachable';
+    }
+  }
+
+  async #describe(): Promise<Description | undefined> {
+    const at = Date.now();
+    const found = await this.client.workflow
+      .getHandle(this.runId)
+      .describe()
+      .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error)));
+    const description = found?.type === RUN_WORKFLOW ? await withMemo(this.client, found) : undefined;
+    this.#sighting = isOpen(description) ? { workflow: description, at } : undefined;
+    return description;
+  }
+
+  /** The log of a run that no worker has recorded. */
+  async #opening(seen: Seen): Promise<LogEvent[]> {
+    if (seen === 'unreachable' && this.#sighting) return outlineOf(this.#sighting.workflow);
+    if (seen === 'unreachable' || seen === undefined) throw unknownRun(this.runId);
+    const opening = await this.#ifReachable(() => openingOf(this.client, seen));
+    return opening === 'unreachable' ? outlineOf(seen) : opening;
+  }
+
+  #ownStored(): Summary | undefined {
+    const workflow = this.#sighting?.isEstimate ? undefined : this.#sighting?.workflow;
+    return isOwn(this.#stored?.state, workflow) ? this.#stored : undefined;
+  }
+
+  /** The most that has been learnt of the run: its record's summary, else the outline in its memo. */
+  #known(): Summary | undefined {
+    const stored = this.#ownStored();
+    if (stored) return this.#withLatestDeadline(stored);
+    return this.#sighting && summarize(outlineOf(this.#sighting.workflow));
+  }
+
+  /**
+   * A move of the deadline reaches the memo at once, but the record only with the next activity. So the memo's deadline
+   * counts, unless the record has grown since the memo was read, or no worker had written the memo yet.
+   */
+  #withLatestDeadline(stored: Summary): Summary {
+    if (this.#sighting === undefined || stored.state.endedAt !== undefined) return stored;
+    const { workflow, at } = this.#sighting;
+    const { deadline } = boundsOf(workflow);
+    const isMemoBehind = stored.lastEventAt > at || memoOf(workflow).startedAt === undefined;
+    if (isMemoBehind || deadline === null || deadline === stored.state.deadline) return stored;
+    return extendSummary(stored, [{ type: 'deadline_moved', deadline, at: stored.lastEventAt }]);
+  }
+
+  async #statusFromRecord(): Promise<RunStatus<unknown>> {
+    const summary = this.#knownOrThrow();
+    if (summary.state.endedAt !== undefined) return statusFromSummary(this.record, summary);
+    const cut = cutOf(summary);
+    return unconfirmed(await (cut ? readAsEnded(this.record, summary, cut) : statusFromSummary(this.record, summary)));
+  }
+
+  #statusFromMemory(): RunStatus<unknown> {
+    const summary = this.#knownOrThrow();
+    const cut = cutOf(summary);
+    const { state } = cut ? endSummary(summary, cut.cause, cut.at) : summary;
+    return unconfirmed(toStatus(state, { abridged: true }, Date.now()));
+  }
+
+  #knownOrThrow(): Summary {
+    const summary = this.#known();
+    if (summary === undefined) throw unknownRun(this.runId);
+    return summary;
+  }
+
+  /** If the workflow is gone and left its log open, the run is given an ending. */
+  async #statusOfClosed(description: Description | undefined): Promise<RunStatus<unknown>> {
+    const stored = await this.readOwnSummary();
+    const summary = stored && isOwn(stored.state, description) ? stored : summarize(await this.#opening(description));
+    if (summary.state.endedAt !== undefined) return statusFromSummary(this.record, summary);
+    const cause = await this.#ifReachable(() => this.#causeOfClosed(description));
+    if (cause === 'unreachable') return this.statusBy(cause);
+    const closedAt = description?.closeTime?.getTime() ?? summary.lastEventAt;
+    return statusFromSummary(this.record, endSummary(summary, cause, closedAt));
   }
 
   async #causeOfClosed(description: Description | undefined): Promise<StopCause> {
     if (description === undefined) return { reason: 'terminated' };
     try {
-      const { reason, error, forced, cutStage }: RunResult = await this.client.workflow.getHandle(this.runId).result();
+      const { reason, error, forced, cutStage } = await this.#workflowResult();
       return { reason, error: error ?? undefined, forced, stage: cutStage ?? undefined };
     } catch (error) {
       if (!(error instanceof WorkflowFailedError)) throw error;
@@ -97,43 +271,29 @@ export class RunSource {
     }
   }
 
+  #workflowResult(): Promise<RunResult<unknown>> {
+    return this.client.workflow.getHandle(this.runId).result();
+  }
+
   async #query(): Promise<RunStatus<unknown> | undefined> {
     const { client } = this;
     const query = (): Promise<RunStatus> => client.workflow.getHandle(this.runId).query(STATUS_QUERY);
     return client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, query).catch(() => undefined);
   }
-
-  /** Fills in what Temporal's copy leaves out. */
-  async #unabridged<Status extends RunStatus<unknown>>(status: Status): Promise<Status> {
-    if (!status.abridged) return status;
-    const fill = async (): Promise<Status> => {
-      const { reason, endedAt } = status;
-      const stored = await this.record.readLog();
-      const log = endedAt === null ? stored : withEnding(stored, { reason }, Date.parse(endedAt));
-      const { output, partial, toolCalls } = await readStatus(this.record, log);
-      const { abridged: _, ...rest } = status;
-      const calls = new Map([...toolCalls, ...status.toolCalls].map((call) => [call.id, call]));
-      return { ...rest, output, partial, toolCalls: [...calls.values()] } as Status;
-    };
-    return unlessStoreFails(fill(), status);
-  }
 }
 
-/** The log of an open run, ended if the deadline has passed. */
-export function cutIfOverdue(log: LogEvent[], description: Description): LogEvent[] {
-  const { deadline } = boundsOf(description);
-  return hasPassed(deadline, Date.now()) ? withEnding(log, { ...DEADLINE_CAUSE, stage: 'worker' }, deadline!) : log;
+/** An id can be used again once Temporal has forgotten it, so a record is a workflow's only if they started together. */
+function isOwn(record: Pick<RecordHeader, 'startedAt'> | undefined, workflow: ListedWorkflow | undefined): boolean {
+  return record !== undefined && (workflow === undefined || record.startedAt === boundsOf(workflow).startedAt);
 }
 
-/** A move of the deadline reaches the memo at once, but the record only with the next activity. */
-function withDeadlineOf(description: Description, log: LogEvent[]): LogEvent[] {
-  const { deadline } = boundsOf(description);
-  const state = stateOf(log);
-  if (deadline === null || deadline === state.deadline || state.endedAt !== undefined) return log;
-  return [...log, { type: 'deadline_moved', deadline, at: log.at(-1)!.at }];
+/** Returns `undefined` for a run that has ended, or that has time left. */
+function cutOf({ state: { deadline, endedAt } }: Summary): Cut | undefined {
+  if (endedAt !== undefined || !hasPassed(deadline, Date.now())) return undefined;
+  return { cause: { ...DEADLINE_CAUSE, stage: 'worker' }, at: deadline! };
 }
 
-/** A store that is slow or out of reach must not cost the caller what Temporal knows. */
-function unlessStoreFails<Value>(reading: Promise<Value>, fallback: Value): Promise<Value> {
-  return Promise.race([reading.catch(() => fallback), sleep(STORE_TIMEOUT_MS, fallback, { ref: false })]);
+/** Marks a status that no worker has vouched for. */
+function unconfirmed(status: RunStatus<unknown>): RunStatus<unknown> {
+  return { ...status, ...(hasEnded(status) && { provisional: true }), workerUnavailable: true };
 }

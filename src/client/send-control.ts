@@ -1,5 +1,6 @@
 import {
   ApplicationFailure,
+  WorkflowNotFoundError,
   WorkflowUpdateFailedError,
   WorkflowUpdateRPCTimeoutOrCancelledError,
 } from '@temporalio/client';
@@ -8,6 +9,7 @@ import type { Control } from '../core/control.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { quote } from '../core/text.ts';
+import { isOpen } from './run-description.ts';
 import { RunStateError } from './run-errors.ts';
 import type { RunSource } from './run-source.ts';
 
@@ -29,4 +31,15 @@ export async function sendControl({ client, runId }: RunSource, control: Control
     const { type, message } = error.cause;
     throw type === 'invalid_input' ? new TimeboxError(type, message) : new RunStateError(message);
   }
+}
+
+/** Sends something to a live run. Throws `RunStateError` if the run has ended, even as it is being sent. */
+export async function whileOpen<Value>(source: RunSource, send: () => Promise<Value>): Promise<Value> {
+  try {
+    if (isOpen(await source.describe())) return await send();
+  } catch (error) {
+    if (!(error instanceof WorkflowNotFoundError)) throw error;
+  }
+  const { status } = await source.status();
+  throw new RunStateError(`Run ${quote(source.runId)} has already ended (${status}). Resume it, or start a new run.`);
 }

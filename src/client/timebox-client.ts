@@ -1,17 +1,22 @@
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import type { Agent } from '../agent/agent.ts';
-import { DEFAULT_TASK_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
+import { parseContext } from '../agent/run-context.ts';
+import { DEFAULT_TASK_QUEUE, HOST_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
 import { parseDuration, type Duration } from '../core/duration.ts';
-import { invalidInput } from '../core/errors.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { quote } from '../core/text.ts';
 import type { Store } from '../store/store.ts';
+import { guardRetries } from './guard-retries.ts';
+import { parseListOptions, type ListOptions } from './list-options.ts';
 import { listRuns } from './list-runs.ts';
 import { pruneRuns, removeRun } from './remove-runs.ts';
-import { RunStateError, unknownRun } from './run-errors.ts';
+import { RunStateError, takenId, unknownRun } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
 import { prepareRun, type RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
+
+/** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
+const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 
 /** Options of {@link TimeboxClient}. */
 export interface TimeboxClientOptions {
@@ -29,6 +34,7 @@ export class TimeboxClient {
 
   constructor(options: TimeboxClientOptions) {
     this.#options = options;
+    guardRetries(options.client);
   }
 
   /**
@@ -36,28 +42,42 @@ export class TimeboxClient {
    *
    * @throws RunStateError if a run with this id exists or existed, or if the run to resume has not ended.
    */
-  async start<Output = string>(agent: Agent<Output> | string, options: RunOptions): Promise<RunHandle<Output>> {
+  async start<Output = string, Context = any>(
+    agent: Agent<Output, any, Context> | string,
+    options: RunOptions<NoInfer<Context>>,
+  ): Promise<RunHandle<Output>> {
     const { client, store, taskQueue = DEFAULT_TASK_QUEUE } = this.#options;
-    const { id, input, memo } = prepareRun(typeof agent === 'string' ? agent : agent.name, options);
+    const name = typeof agent === 'string' ? agent : agent.name;
+    const prepared = prepareRun(name, options);
+    const { id } = prepared;
+    const isInherited = options.resume != null && options.context == null;
+    if (typeof agent !== 'string' && !isInherited) await parseContext(agent as Agent, options.context ?? undefined);
     const source = new RunSource(client, store, id);
-    const taken = new RunStateError(`There is already a run ${quote(id)}. Attach to it, or use another id.`);
 
-    if (options.resume != null && (await this.get(options.resume).status()).status === 'running') {
+    const resumed = options.resume == null ? undefined : await this.get(options.resume).status();
+    if (resumed?.status === 'running') {
       throw new RunStateError(
         `Run ${quote(options.resume)} is still running. Extend it, or finish or cancel it first.`,
       );
     }
+    const { input, memo } = resumed
+      ? prepareRun(name, { ...options, id, labels: options.labels ?? resumed.labels })
+      : prepared;
     // The record outlives Temporal's memory of an id.
-    if (options.id !== undefined && (await source.record.readHeader())) throw taken;
+    if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
     await client.workflow
       .start(RUN_WORKFLOW, {
         workflowId: id,
         taskQueue,
-        args: [input],
+        args: HOST_QUEUE.test(taskQueue) ? [input, { isHosted: true }] : [input],
+        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
         memo,
         workflowIdReusePolicy: 'REJECT_DUPLICATE',
       })
-      .catch((error: unknown) => Promise.reject(error instanceof WorkflowExecutionAlreadyStartedError ? taken : error));
+      .catch((error: unknown) =>
+        Promise.reject(error instanceof WorkflowExecutionAlreadyStartedError ? takenId(id) : error),
+      );
+    source.noteStarted(memo);
     return new RunHandle(source);
   }
 
@@ -67,10 +87,9 @@ export class TimeboxClient {
     return new RunHandle(new RunSource(this.#options.client, this.#options.store, id));
   }
 
-  /** The latest runs, newest first. Default limit: 50. */
-  async list({ limit = 50 }: { limit?: number } = {}): Promise<RunStatus<unknown>[]> {
-    if (!(limit >= 1)) throw invalidInput(`limit ${quote(limit)} is not a number of runs. Give 1 or more.`);
-    return listRuns(this.#options.client, this.#options.store, limit);
+  /** A page of the runs that pass the filters, newest first. For the next page, give its last status as `after`. */
+  async list(options: ListOptions = {}): Promise<RunStatus<unknown>[]> {
+    return listRuns(this.#options.client, this.#options.store, parseListOptions(options));
   }
 
   /**

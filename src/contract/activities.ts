@@ -1,8 +1,11 @@
 import type { Allowance, Prices } from '../core/allowance.ts';
-import type { Watcher } from '../core/children.ts';
-import type { AttemptFailure, EventOf, LogTail, Purpose } from '../core/events.ts';
+import type { AttemptFailure, EventOf, LogTail, Purpose, RunKey, Watcher } from '../core/events.ts';
+import type { Workaround } from '../core/model-failure.ts';
+import type { PartialWork } from '../core/partial-work.ts';
+import type { Nudge } from '../core/messages.ts';
 import type { Policy } from '../core/policy.ts';
-import type { RunTexts } from '../core/run-status.ts';
+import type { RunState } from '../core/run-state.ts';
+import type { RunResult, RunTexts } from '../core/run-status.ts';
 import { clip } from '../core/text.ts';
 
 /** The longest text that goes into Temporal's history. A longer one is read from the record. */
@@ -35,6 +38,12 @@ export interface ModelRequest extends CallRequest {
   yieldAt?: number;
   /** About how long the request is. For a compaction, how long it may be. */
   contextTokens: number;
+  /** What this model has needed earlier in the run. */
+  workarounds?: Workaround[];
+  /** Set when replies to this request were of no use, so that it must not be sent again as it was. */
+  nudge?: Nudge;
+  /** For a turn with tools off: how long an answer there is time for. */
+  words?: number;
   /** What is left to spend. */
   allowance?: Allowance;
   prices?: Prices;
@@ -53,20 +62,53 @@ export interface Timed {
   finishedAt: number;
 }
 
-/** What a reply that ends the work amounts to. `isDone` is false for a hand-over summary. */
+/** What a draft, or a reply that ends the work, amounts to. `isDone` is false for a hand-over summary. */
 export type Answer = { isDone: boolean; texts: RunTexts } | { problem: string };
 
 export interface ReplySummary extends Pick<
   EventOf<'model_call_succeeded'>,
-  'model' | 'usage' | 'toolCalls' | 'contextTokens'
+  'model' | 'usage' | 'toolCalls' | 'contextTokens' | 'address' | 'unfinished' | 'isSilent' | 'unstored'
 > {
   type: 'reply';
   answer?: Answer;
 }
 
-export type ModelOutcome = Timed & (ReplySummary | { type: 'failure'; failure: AttemptFailure } | { type: 'timeout' });
+export type ModelOutcome = Timed & { warnings?: string[] } & (
+    | ReplySummary
+    | { type: 'failure'; failure: AttemptFailure }
+    | { type: 'timeout' }
+  );
 
-export type ToolOutcome = Timed & { type: 'succeeded' | 'failed' | 'timeout'; tokens?: number };
+export type ToolOutcome = Timed & { type: 'succeeded' | 'failed' | 'timeout'; tokens?: number; warnings?: string[] };
+
+export type CallOutcome = ModelOutcome | ToolOutcome;
+
+/** What an activity returns when another has taken its place as the one that waits for a call. */
+export interface Joined {
+  type: 'joined';
+}
+
+/** `call` is a model call's number, whose `attempt` is always 1, or a tool call's id. */
+export interface CallId {
+  call: number | string;
+  attempt: number;
+}
+
+export interface CallBounds extends Pick<ModelRequest, 'limit' | 'yieldAt'> {
+  /** Counted from the call's start. */
+  timeoutMs: number;
+}
+
+export interface JoinRequest {
+  run: RunKey;
+  id: CallId;
+  bounds: CallBounds;
+  /** Until this instant an earlier activity attends the call, so its worker need give no other sign of life. */
+  attendedUntil?: number;
+}
+
+/** What a run tells its parent. */
+export type ChildResult = RunResult<unknown> & Pick<RunTexts, 'handover'> & Pick<RunState, 'answeredBy'>;
 
 /** The activities that a worker registers. The names carry a prefix because they share a worker with its host's. */
 export interface Activities {
@@ -77,8 +119,14 @@ export interface Activities {
     resumes?: string;
     rootId?: string;
   }): Promise<Pick<EventOf<'agent_opened'>, 'policy' | 'contextTokens'>>;
-  timeboxCallModel(request: ModelRequest): Promise<ModelOutcome>;
-  timeboxRunTool(request: ToolRequest): Promise<ToolOutcome>;
+  timeboxCallModel(request: ModelRequest): Promise<ModelOutcome | Joined>;
+  timeboxRunTool(request: ToolRequest): Promise<ToolOutcome | Joined>;
+  /** Waits for a call that an earlier activity began. Returns `absent` if no live worker has it. */
+  timeboxJoinCall(request: JoinRequest): Promise<CallOutcome | Joined | (Timed & { type: 'absent' })>;
+  /** The outcome that the record has for a call. It writes nothing, so it is safe as a local activity, as is the next. */
+  timeboxReadOutcome(request: { run: RunKey; id: CallId }): Promise<CallOutcome | null>;
+  /** What a child that was cut would have told its parent, by its record. */
+  timeboxReadChild(request: { runId: string; deadline: number | null; now: number }): Promise<ChildResult | null>;
   /** Looks in the record for the reply to a call whose activity never reported. */
   timeboxRecoverModelCall(request: { tail: LogTail; call: number }): Promise<ModelOutcome | null>;
   /** The same for a tool call. After `not_started`, that attempt can no longer start unless the tool is idempotent. */
@@ -90,13 +138,18 @@ export interface Activities {
   /** Gives the prompt for a phase: the task, and what the phases before it handed over. */
   timeboxBriefPhase(request: { tail: LogTail }): Promise<string>;
   timeboxWriteLog(request: { tail: LogTail }): Promise<void>;
-  /** Writes the end of the log. Gives the first text among the model calls `partialOf`, and a hand-over if asked. */
-  timeboxSealRecord(request: {
+  /** Makes the draft of the phase that is run `phaseId` the run's own. Returns `null` if it is no answer for the run. */
+  timeboxAdoptDraft(request: {
     tail: LogTail;
     agent: string;
-    partialOf?: number[];
-    handOver?: boolean;
-  }): Promise<RunTexts>;
+    phaseId: string;
+    phase: string;
+    now: number;
+  }): Promise<(RunTexts & { warnings?: string[] }) | null>;
+  /** Writes the report and the end of the log. Returns the partial work that is pointed to, and a hand-over if asked. */
+  timeboxSealRecord(
+    request: { tail: LogTail; agent: string; handOver?: boolean } & Partial<PartialWork>,
+  ): Promise<RunTexts & { warnings?: string[] }>;
   /** Seals the record too, and says how to watch the hooks: a run that never opened has no policy to go by. */
   timeboxPrepareHooks(request: { tail: LogTail; agent: string }): Promise<Pick<Policy, 'heartbeatTimeoutMs'>>;
   timeboxRunHooks(request: { runId: string; agent: string }): Promise<void>;

@@ -1,16 +1,29 @@
 export const RUN_WORKFLOW = 'agentRun';
 export const AFTER_RUN_WORKFLOW = 'afterAgentRun';
 export const DEFAULT_TASK_QUEUE = 'timebox';
+/** The name of a host's own task queue, which holds its process id and its machine. */
+export const HOST_QUEUE = /^timebox-own-[\da-f]+-(\d+)@(.*)$/;
 export const STATUS_QUERY = 'status';
 export const REMAINING_QUERY = 'remaining';
 /** An update for users, and a signal for a run's parent. */
 export const CONTROL = 'control';
 export const PROGRESS_SIGNAL = 'progress';
+/** How a worker tells a run of a fault that its activities go on retrying. */
+export const TROUBLE_SIGNAL = 'trouble';
 /** How a parent cancels a child. Temporal's own way holds no lock on the test server's clock, so time skips past it. */
 export const CUT_SIGNAL = 'cut';
 
+/** Gives a run whose process is gone the task queue of the process that carries it on. */
+export const MOVE_SIGNAL = 'move';
+
+/** The memo field that names the task queue to which a run was moved. */
+export const MOVED_TO_FIELD = 'timeboxMovedTo';
+
 /** The memo field under which a run describes itself, for clients that find no worker to query. */
 export const MEMO_FIELD = 'timebox';
+
+/** `storeError` is `null` once the store works again. */
+export type Trouble = { storeError: string | null } | { warning: string };
 
 /** A client can only state the budget. The workflow, which knows its start, replaces that with the deadline. */
 export interface RunMemo {
@@ -20,6 +33,9 @@ export interface RunMemo {
   budgetMs?: number;
   /** The run that this one copies as it opens, and that must not be removed before then. */
   resumes?: string;
+  labels?: Record<string, string>;
+  /** The start of the prompt. */
+  prompt?: string;
 }
 
 /** The id of the workflow that does what is left to do once a run has given its result. */

@@ -18,14 +18,37 @@ export interface RunInput {
   /** Over the agent's own. */
   reserve?: Duration | false;
   countdown?: boolean;
+  draft?: boolean | 'auto';
   /** The id of an ended run, whose conversation and artifacts this one starts from. */
   resume?: string;
+  /** Any JSON value, for the agent's tools and callbacks. Default: that of the run in `resume`. */
+  context?: unknown;
+  /** Keys and values to find the run by. */
+  labels?: Record<string, string>;
 }
 
-const FIELDS = ['agent', 'prompt', 'budget', 'deadline', 'reserve', 'countdown', 'resume'];
+const FIELDS = [
+  'agent',
+  'prompt',
+  'budget',
+  'deadline',
+  'reserve',
+  'countdown',
+  'draft',
+  'resume',
+  'context',
+  'labels',
+];
 
 /** At three bytes a character, a prompt of this length still fits in one of Temporal's 2 MB payloads. */
 export const MAX_PROMPT_LENGTH = 300_000;
+
+/** As JSON. It shares that payload with the prompt. */
+export const MAX_CONTEXT_LENGTH = 64_000;
+
+const MAX_LABELS = 20;
+const LABEL_KEY = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_./:-]{0,63}$/u;
+const LABEL_VALUE = /^[^\p{Cc}\p{Cs}]{0,256}$/u;
 
 /** Checks input that may come from any client, and gives the run's deadline. */
 export function checkRunInput(input: RunInput, startedAt: number): number | null {
@@ -38,6 +61,12 @@ export function checkRunInput(input: RunInput, startedAt: number): number | null
     throw invalidInput('resume must be the id of a run.');
   }
   if (input.resume == null || input.prompt != null) checkPrompt(input.prompt);
+  if (JSON.stringify(input.context ?? null).length > MAX_CONTEXT_LENGTH) {
+    throw invalidInput(
+      `The context is over ${MAX_CONTEXT_LENGTH} characters of JSON. Give an id, and let a tool look the rest up.`,
+    );
+  }
+  if (input.labels != null) checkLabels(input.labels);
 
   const deadline = resolveDeadline(input, startedAt);
   const { reserve } = settingsOf(input);
@@ -47,9 +76,50 @@ export function checkRunInput(input: RunInput, startedAt: number): number | null
   return deadline;
 }
 
-export function settingsOf({ reserve, countdown }: RunInput): RunSettings {
+export function settingsOf({ reserve, countdown, draft }: RunInput): RunSettings {
   if (countdown != null && typeof countdown !== 'boolean') throw invalidInput('countdown must be true or false.');
-  return { ...(reserve != null && { reserve: parseReserve(reserve) }), ...(countdown != null && { countdown }) };
+  if (draft != null && typeof draft !== 'boolean' && draft !== 'auto') {
+    throw invalidInput("draft must be true, false or 'auto'.");
+  }
+  return {
+    ...(reserve != null && { reserve: parseReserve(reserve) }),
+    ...(countdown != null && { countdown }),
+    ...(draft != null && { draft }),
+  };
+}
+
+/** This is replayed from histories, so a later release must accept all that this one does. */
+export function checkLabels(labels: Record<string, string>): void {
+  if (Object.prototype.toString.call(labels) !== '[object Object]') {
+    throw invalidInput('labels must be an object of strings, like {"team": "search"}.');
+  }
+  const entries = Object.entries(labels);
+  if (entries.length > MAX_LABELS)
+    throw invalidInput(`There are ${entries.length} labels. Give at most ${MAX_LABELS}.`);
+  for (const [key, value] of entries) {
+    if (!LABEL_KEY.test(key)) {
+      throw invalidInput(
+        `${quote(key)} cannot be a label's key. Use 1 to 64 letters, digits and _ . / : -, starting with a letter or a digit.`,
+      );
+    }
+    if (typeof value !== 'string' || !LABEL_VALUE.test(value)) {
+      throw invalidInput(
+        `Label ${quote(key)} cannot be ${quote(value)}. Use a string of at most 256 printable characters, on one line.`,
+      );
+    }
+  }
+}
+
+/** `labels` and one more, which is written as `key=value`. */
+export function withLabel(labels: Record<string, string>, pair: string): Record<string, string> {
+  const [, key, value = ''] = /^([^=]*)=(.*)$/s.exec(pair) ?? [];
+  if (key === undefined) throw invalidInput(`${quote(pair)} is not a label. Write it as key=value, like team=search.`);
+  if (Object.hasOwn(labels, key) && labels[key] !== value) {
+    throw invalidInput(`Label ${quote(key)} is given twice. A run has one value for each key, so give one.`);
+  }
+  const all = { ...labels, [key]: value };
+  checkLabels(all);
+  return all;
 }
 
 function checkPrompt(prompt: unknown): void {

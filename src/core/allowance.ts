@@ -10,6 +10,12 @@ export interface Allowance {
 export interface Price {
   input: number;
   output: number;
+  /** For input read from the provider's cache. Default: `input`. */
+  cachedInput?: number;
+  /** For input written to the provider's cache. Default: `input`. */
+  cacheWrite?: number;
+  /** For output that is reasoning. Default: `output`. */
+  reasoning?: number;
 }
 
 /** By model id. */
@@ -33,15 +39,20 @@ export function lesserOf(a: Allowance = {}, b: Allowance = {}): Allowance {
   return { ...(tokens < Infinity && { tokens }), ...(cost < Infinity && { cost }) };
 }
 
-/** The most output that a call can afford after its input, and the budget that sets that bound. */
+/**
+ * The most output that a call can afford after its input, and the budget that sets that bound. Nobody knows beforehand
+ * what will be cached or be reasoning, so each token is counted at the highest price that it could have.
+ */
 export function affordableOutput(
   left: Allowance,
   inputTokens: number,
   price: Price | undefined,
 ): { tokens: number; boundBy: Exhausted; isEnough: boolean } {
   const byTokens = (left.tokens ?? Infinity) - inputTokens;
-  const forOutput = left.cost === undefined || !price ? Infinity : left.cost * 1e6 - inputTokens * price.input;
-  const byCost = forOutput < 0 ? 0 : price?.output ? forOutput / price.output : Infinity;
+  const inputPrice = Math.max(price?.input ?? 0, price?.cachedInput ?? 0, price?.cacheWrite ?? 0);
+  const outputPrice = Math.max(price?.output ?? 0, price?.reasoning ?? 0);
+  const forOutput = left.cost === undefined || !price ? Infinity : left.cost * 1e6 - inputTokens * inputPrice;
+  const byCost = forOutput < 0 ? 0 : outputPrice > 0 ? forOutput / outputPrice : Infinity;
   const tokens = Math.floor(Math.min(byTokens, byCost));
   const boundBy = byTokens <= byCost ? 'token_budget_exhausted' : 'cost_budget_exhausted';
   return { tokens, boundBy, isEnough: tokens >= LEAST_OUTPUT_TOKENS };
@@ -49,5 +60,12 @@ export function affordableOutput(
 
 export function withCost(usage: Usage, price: Price | undefined): Usage {
   if (price === undefined) return usage;
-  return { ...usage, cost: (usage.inputTokens * price.input + usage.outputTokens * price.output) / 1e6 };
+  const { input, output, cachedInput = input, cacheWrite = input, reasoning = output } = price;
+  const { inputTokens, outputTokens, cachedInputTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 } = usage;
+  // Some servers count cached or reasoning tokens beside their totals and not within them, which would leave less than 0.
+  const plainInputTokens = Math.max(0, inputTokens - cachedInputTokens - cacheWriteTokens);
+  const plainOutputTokens = Math.max(0, outputTokens - reasoningTokens);
+  const inputCost = plainInputTokens * input + cachedInputTokens * cachedInput + cacheWriteTokens * cacheWrite;
+  const outputCost = plainOutputTokens * output + reasoningTokens * reasoning;
+  return { ...usage, cost: (inputCost + outputCost) / 1e6 };
 }

@@ -1,6 +1,9 @@
+import { isStep } from './continuation.ts';
 import type { EventOf, RequestedCall, LogEvent } from './events.ts';
+import { withFinding } from './partial-work.ts';
 import { addLatency } from './reserve.ts';
-import { toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
+import { missesAfterReply, withFailure } from './retry.ts';
+import { promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
 import { estimateTokens } from './text.ts';
 import { account } from './time-account.ts';
 import { addUsage } from './usage.ts';
@@ -11,9 +14,28 @@ export function applyEvent(state: RunState, event: LogEvent): RunState {
   return { ...state, time: account(state, event), ...changes(state, event) };
 }
 
+/**
+ * The same as `applyEvent` for each event, in linear time. A tool's event copies the list of calls, which over thousands
+ * of steps would take seconds, so the calls of finished steps are set aside until the end.
+ */
+export function applyEvents(from: RunState, events: LogEvent[]): RunState {
+  const finished: ToolCallStatus[][] = [];
+  let state = from;
+  for (const event of events) {
+    if (event.type === 'model_call_started' && state.openCalls.length === 0) {
+      finished.push(state.toolCalls);
+      state = { ...state, toolCalls: [] };
+    }
+    state = applyEvent(state, event);
+  }
+  const [earliest, ...later] = [...finished, state.toolCalls];
+  return { ...state, toolCalls: earliest.concat(later.flat()) };
+}
+
 function changes(state: RunState, event: LogEvent): Changes {
   switch (event.type) {
     case 'run_started':
+    case 'waiting_for_provider':
       return {};
     case 'agent_opened':
       return { policy: event.policy, contextTokens: event.contextTokens, progressAt: event.at };
@@ -24,7 +46,7 @@ function changes(state: RunState, event: LogEvent): Changes {
     case 'deadline_moved':
       return { deadline: event.deadline };
     case 'finish_requested':
-      return { finishing: true };
+      return { finishing: true, finishAskedAt: event.at };
     case 'model_call_started':
       return { modelCall: { number: event.call, purpose: event.purpose, fallback: event.fallback ?? 0, isOpen: true } };
     case 'model_call_succeeded':
@@ -32,7 +54,19 @@ function changes(state: RunState, event: LogEvent): Changes {
     case 'model_call_failed':
       return addFailure(state, event);
     case 'model_call_cut':
-      return { modelCall: { ...state.modelCall, isOpen: false } };
+      return { modelCall: { ...state.modelCall, isOpen: false }, ...endDraftTry(state, event.at) };
+    case 'model_call_skipped':
+      return {
+        failures: [],
+        compacted: state.compacted || event.purpose === 'compaction',
+        ...endDraftTry(state, event.at),
+      };
+    case 'draft_written': {
+      const { type: _, at, writtenAt = at, ...draft } = event;
+      return { draft: { ...draft, at: writtenAt } };
+    }
+    case 'warning':
+      return { warnings: [...(state.warnings ?? []), event.text] };
     case 'phase_started':
       return openStep(state, event.step, [
         { name: event.name, timeoutMs: 0, child: { agent: event.name, prompt: '' } },
@@ -71,6 +105,7 @@ function addMessage(state: RunState, { kind, text }: EventOf<'message'>): Change
   const queued = state.inbox.findIndex((message) => message.kind === kind);
   return {
     inbox: state.inbox.filter((_, index) => index !== queued),
+    ...(kind === 'prompt' && { prompt: promptStart(text) }),
     noticed: state.noticed || kind === 'notice',
     counted: state.counted || kind === 'countdown',
     contextTokens: state.contextTokens + estimateTokens(text),
@@ -78,22 +113,31 @@ function addMessage(state: RunState, { kind, text }: EventOf<'message'>): Change
 }
 
 function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): Changes {
-  const { toolCalls, contextTokens } = event;
+  const { toolCalls, contextTokens, usage, unfinished: why } = event;
+  const { purpose } = state.modelCall;
   const replied = {
     modelCall: { ...state.modelCall, isOpen: false },
     lastReply: event.call,
+    lastSaid: event.isSilent || purpose === 'compaction' ? state.lastSaid : event.call,
     failures: [],
-    usage: addUsage(state.usage, event.usage),
+    misses: missesAfterReply(state),
+    ...noteAnswers(state, event.address === undefined ? [] : [event.address]),
+    usage: addUsage(state.usage, usage),
+    latency: addLatency(state.latency, { purpose, ms: event.elapsedMs, outputTokens: usage.outputTokens }),
     contextTokens,
     progressAt: event.at,
   };
-  if (state.modelCall.purpose === 'compaction') return { ...replied, compacted: true };
+  if (purpose === 'compaction') return { ...replied, compacted: true };
+
+  const pieces = (state.unfinished?.pieces ?? 0) + (why === 'pause' ? 0 : 1);
+  const unfinished = why && { why, call: event.call, pieces };
+  if (!isStep(purpose, why)) return { ...replied, unfinished, ...endDraftTry(state, event.at) };
 
   const isInvalid = toolCalls.length > 0 && toolCalls.every(({ problem }) => problem !== undefined);
   return {
     ...replied,
     ...openStep(state, state.steps + 1, toolCalls),
-    latency: state.modelCall.purpose === 'step' ? addLatency(state.latency, event.elapsedMs) : state.latency,
+    unfinished,
     invalidReplies: isInvalid ? state.invalidReplies + 1 : 0,
     counted: false,
     compacted: false,
@@ -102,12 +146,25 @@ function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): C
 }
 
 function addFailure(state: RunState, { failure, at }: EventOf<'model_call_failed'>): Changes {
+  const { purpose, fallback } = state.modelCall;
+  const { workarounds = {} } = state;
+  const { workaround } = failure;
   return {
     modelCall: { ...state.modelCall, isOpen: false },
-    failures: [...state.failures, { ...failure, at, fallback: state.modelCall.fallback }],
+    failures: withFailure(state, { ...failure, at, fallback }),
+    ...(workaround && { workarounds: { ...workarounds, [fallback]: [...(workarounds[fallback] ?? []), workaround] } }),
+    ...noteAnswers(state, failure.address === undefined || failure.isUnreachable ? [] : [failure.address]),
     usage: addUsage(state.usage, failure.usage),
-    overflows: state.overflows + (failure.kind === 'context_overflow' ? 1 : 0),
+    overflows: state.overflows + (failure.kind === 'context_overflow' && purpose !== 'draft' ? 1 : 0),
   };
+}
+
+function endDraftTry({ modelCall, steps }: RunState, at: number): Changes {
+  return modelCall.purpose === 'draft' ? { lastDraftTry: { at, step: steps } } : {};
+}
+
+function noteAnswers({ answeredBy = [] }: RunState, addresses: string[] = []): Changes {
+  return addresses.length > 0 ? { answeredBy: [...new Set([...answeredBy, ...addresses])] } : {};
 }
 
 function openStep(state: RunState, steps: number, calls: RequestedCall[]): Changes {
@@ -134,6 +191,8 @@ function endCall(state: RunState, event: EventOf<'tool_call_ended'>): Changes {
       call.id === event.id ? { ...call, state: event.state, ...(event.forced && { forced: true }) } : call,
     ),
     openCalls: state.openCalls.filter(({ id }) => id !== event.id),
+    findings: withFinding(state.findings, event),
+    ...noteAnswers(state, event.answeredBy),
     usage: addUsage(state.usage, event.usage),
     contextTokens: state.contextTokens + (event.tokens ?? estimateTokens(event.text ?? '')),
     progressAt: event.at,

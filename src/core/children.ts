@@ -1,26 +1,8 @@
-import { leftOf, lesserOf, type Allowance, type Prices } from './allowance.ts';
-import type { ChildCall } from './events.ts';
+import { leftOf, lesserOf } from './allowance.ts';
+import type { ChildCall, Lineage, Watcher } from './events.ts';
 import type { Policy } from './policy.ts';
 import { workLimit } from './reserve.ts';
 import type { RunState } from './run-state.ts';
-
-/** A run that must hear of progress in itself or below it, since it has an idle timeout. */
-export interface Watcher {
-  runId: string;
-  everyMs: number;
-}
-
-/** What a child run takes from its parent. */
-export interface Lineage {
-  /** The run at the top, whose artifacts all below it share. */
-  rootId: string;
-  maxDepth: number;
-  watchers: Watcher[];
-  allowance: Allowance;
-  prices?: Prices;
-  /** Set when the child is to take its last turn at once. */
-  finishing?: boolean;
-}
 
 /** Progress is reported at most this many times in an idle timeout, so that history stays small. */
 export const REPORTS_PER_IDLE_TIMEOUT = 10;
@@ -67,6 +49,7 @@ export function lineageFor(parent: RunState, policy: Policy): Lineage {
     allowance: leftOf(policy.allowance ?? {}, parent.usage, siblings),
     prices: policy.prices,
     finishing: parent.finishing,
+    answeredBy: parent.answeredBy,
   };
 }
 

@@ -7,12 +7,13 @@ const MAX_OVERFLOWS = 3;
 const SUMMARISED_RATIO = 0.6;
 const LEAST_SUMMARISED_TOKENS = 500;
 
-/** Whether to summarise before the next call. A last turn does so only if it must. */
+/** Whether to summarise before the next call. A last turn, or one that is under way, does so only if it must. */
 export function isCompactionDue(state: RunState, { compaction }: Policy, isLanding: boolean): boolean {
-  const hasHistory = state.steps > 0 || state.resumes !== undefined;
+  const hasHistory = state.steps > 0 || state.resumes !== undefined || state.unfinished !== undefined;
   if (compaction === undefined || !hasHistory || state.overflows > MAX_OVERFLOWS) return false;
   if (state.failures.some(({ kind }) => kind === 'context_overflow')) return true;
-  return !isLanding && !state.compacted && state.contextTokens > FULL_RATIO * (compaction.contextWindow ?? Infinity);
+  if (isLanding || state.unfinished || state.compacted) return false;
+  return state.contextTokens > FULL_RATIO * (compaction.contextWindow ?? Infinity);
 }
 
 /** How much of the conversation a compaction may read. Each further overflow halves it, so no request is repeated. */

@@ -5,7 +5,7 @@ import type { EventBody } from './events.ts';
 import { extensionMessage } from './messages.ts';
 import { landingReason } from './reserve.ts';
 import type { RunState } from './run-state.ts';
-import { dueCause } from './stop-cause.ts';
+import { dueCause } from './ending.ts';
 import { clip, quote } from './text.ts';
 
 /** What can be asked of a live run. */

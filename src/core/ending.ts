@@ -1,7 +1,34 @@
+import { hasPassed } from './budget.ts';
+import { REPORTS_PER_IDLE_TIMEOUT } from './children.ts';
 import type { CutReason, EventBody } from './events.ts';
 import { missingResult } from './messages.ts';
+import { providerWait } from './retry.ts';
 import type { RunState } from './run-state.ts';
-import { statusOf, type StopCause } from './stop-cause.ts';
+import { DEADLINE_CAUSE, statusOf, type StopCause } from './stop-cause.ts';
+
+/** When a run will have been idle for too long. Progress is reported at intervals, so one of those is allowed for. */
+export function idleLimit({ policy, progressAt }: RunState): number | null {
+  const timeoutMs = policy?.idleTimeoutMs;
+  return timeoutMs ? progressAt + Math.ceil(timeoutMs + timeoutMs / REPORTS_PER_IDLE_TIMEOUT) : null;
+}
+
+/** The ending that the passing of time alone has brought about, if any. */
+export function dueCause(state: RunState, now: number): StopCause | undefined {
+  if (hasPassed(state.deadline, now)) return DEADLINE_CAUSE;
+  return hasPassed(idleLimit(state), now) ? { reason: 'idle_timeout' } : undefined;
+}
+
+/**
+ * Decides why a run ends. A cause that is already set stays. Otherwise the deadline outranks whatever is proposed at
+ * or after it.
+ */
+export function decideStop(
+  run: { stop?: StopCause; deadline: number | null },
+  proposed: StopCause,
+  at: number,
+): StopCause {
+  return run.stop ?? (hasPassed(run.deadline, at) ? DEADLINE_CAUSE : proposed);
+}
 
 /** The result of a tool call that will get none of its own. */
 export function cutToolCall(call: { id: string; name: string }, started: boolean, reason: CutReason): EventBody {
@@ -15,7 +42,9 @@ export function refuseToolCall({ id, name }: { id: string; name: string }, probl
 }
 
 /** The events that end a run: one for each open call and each message of the user's that waits, then the terminal one. */
-export function endingEvents({ modelCall, openCalls, inbox }: RunState, stop: StopCause): EventBody[] {
+export function endingEvents(state: RunState, cause: StopCause): EventBody[] {
+  const { modelCall, openCalls, inbox } = state;
+  const stop = withProviderError(state, cause);
   const reason = stop.reason ?? 'tools_off';
   return [
     ...(modelCall.isOpen ? [{ type: 'model_call_cut', call: modelCall.number, reason } as const] : []),
@@ -23,4 +52,12 @@ export function endingEvents({ modelCall, openCalls, inbox }: RunState, stop: St
     ...inbox.filter(({ kind }) => kind === 'steer').map((message) => ({ type: 'message', ...message }) as const),
     { type: 'run_ended', status: statusOf(stop), ...stop },
   ];
+}
+
+/** A run that was cut in an outage names the provider's error. "The deadline came" alone would hide the real cause. */
+function withProviderError(state: RunState, stop: StopCause): StopCause {
+  const wait = stop.reason === null || stop.error !== undefined ? undefined : providerWait(state);
+  if (wait === undefined) return stop;
+  const since = new Date(wait.since).toISOString();
+  return { ...stop, error: `It had been waiting for its provider since ${since}. The last error: ${wait.error}` };
 }

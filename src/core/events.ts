@@ -1,9 +1,44 @@
-import type { Exhausted } from './allowance.ts';
-import type { Lineage } from './children.ts';
+import type { Allowance, Exhausted, Prices } from './allowance.ts';
 import type { ModelFailure } from './model-failure.ts';
 import type { Policy, RunSettings } from './policy.ts';
 import type { EndStatus, StopCause, StopReason } from './stop-cause.ts';
 import type { Usage } from './usage.ts';
+
+/** A run that must hear of progress in itself or below it, since it has an idle timeout. */
+export interface Watcher {
+  runId: string;
+  everyMs: number;
+}
+
+/** What a child run takes from its parent. */
+export interface Lineage {
+  /** The run at the top, whose artifacts all below it share. */
+  rootId: string;
+  maxDepth: number;
+  watchers: Watcher[];
+  allowance: Allowance;
+  prices?: Prices;
+  /** Set when the child is to take its last turn at once. */
+  finishing?: boolean;
+  /** The addresses that are known not to be mistyped. */
+  answeredBy?: string[];
+}
+
+/**
+ * Why a reply with no tool calls is not the end of the model's turn. The turn goes on after a provider's `pause`, and
+ * after the provider's own limit on `length`. It cannot after a cap that the user set, or that a budget did.
+ */
+export type Unfinished = 'pause' | 'length' | 'user_cap' | Exhausted;
+
+/** The best answer that a run had at some point of its work. */
+export interface Draft {
+  output: unknown;
+  at: number;
+  /** How many steps had been taken. */
+  step: number;
+  /** Set when `output` is too long for Temporal's history, and is cut short. The record has it whole. */
+  abridged?: true;
+}
 
 /** How a tool call ended. `unknown` means that it was started and its effect is not known. */
 export type ToolResultState = 'succeeded' | 'failed' | 'denied' | 'not_started' | 'unknown';
@@ -11,8 +46,11 @@ export type ToolResultState = 'succeeded' | 'failed' | 'denied' | 'not_started' 
 /** Why a call ended with no result of its own. */
 export type CutReason = StopReason | 'timeout' | 'reserve' | 'finish' | 'approval_timeout' | 'tools_off';
 
-/** Only a `step` may call tools. An `answer` is forced by the reserve or by request, and a `conclusion` by `maxSteps`. */
-export type Purpose = 'step' | 'answer' | 'conclusion' | 'compaction';
+/**
+ * Only a `step` may call tools. An `answer` is forced by the reserve or by request, and a `conclusion` by `maxSteps`. A
+ * `draft` is the best answer so far, after which the work goes on.
+ */
+export type Purpose = 'step' | 'answer' | 'conclusion' | 'draft' | 'compaction';
 
 /** A call that is a run of its own: a sub-agent or a phase. */
 export interface ChildCall {
@@ -36,9 +74,11 @@ export interface RequestedCall {
 }
 
 /** A failed attempt at a model call. */
-export type AttemptFailure =
-  | ModelFailure
-  | { kind: 'worker_lost' | Exhausted; message: string; retryAfterMs?: never; usage?: Usage };
+export interface AttemptFailure extends Omit<ModelFailure, 'kind'> {
+  kind: ModelFailure['kind'] | 'worker_lost' | Exhausted;
+  /** The origin that the request went to, or the model's id if it did not go over HTTP. */
+  address?: string;
+}
 
 /** A message that waits for the end of a step: the user's, the news of more time, or what is wrong with an answer. */
 export interface QueuedMessage {
@@ -60,10 +100,17 @@ export type EventBody =
       /** The run whose conversation this one continues. */
       resumes?: string;
       lineage?: Lineage;
+      labels?: Record<string, string>;
+      /** For the agent's own code. A child has none here, and reads that of the run at the top. */
+      context?: unknown;
     }
   | { type: 'agent_opened'; policy: Policy; contextTokens: number }
   | ({ type: 'message_queued' } & QueuedMessage)
-  | { type: 'message'; kind: 'prompt' | 'resume' | 'notice' | 'countdown' | QueuedMessage['kind']; text: string }
+  | {
+      type: 'message';
+      kind: 'prompt' | 'resume' | 'notice' | 'countdown' | 'carry_on' | QueuedMessage['kind'];
+      text: string;
+    }
   | { type: 'deadline_moved'; deadline: number }
   | { type: 'finish_requested' }
   | { type: 'model_call_started'; call: number; step: number; purpose: Purpose; fallback?: number; timeoutMs: number }
@@ -75,9 +122,24 @@ export type EventBody =
       toolCalls: RequestedCall[];
       elapsedMs: number;
       contextTokens: number;
+      /** As for a failure. */
+      address?: string;
+      unfinished?: Unfinished;
+      /** Set when the reply has no text. */
+      isSilent?: true;
+      /** The reply itself, if the store would not take it. Whoever stores this event stores that first, and leaves it out. */
+      unstored?: unknown;
     }
   | { type: 'model_call_failed'; call: number; failure: AttemptFailure }
   | { type: 'model_call_cut'; call: number; reason: CutReason }
+  /** The provider has been failing `since` that instant, and is asked again at `retryAt`. */
+  | { type: 'waiting_for_provider'; since: number; error: string; retryAt: number }
+  /** The run goes on without a draft or a compaction that failed. */
+  | { type: 'model_call_skipped'; purpose: Purpose }
+  /** `writtenAt` is set when a phase wrote the draft some time before. */
+  | ({ type: 'draft_written'; writtenAt?: number } & Omit<Draft, 'at'>)
+  /** Something that the user should know of a provider, a tool or a callback. A run has each one once. */
+  | { type: 'warning'; text: string }
   | { type: 'phase_started'; step: number; name: string }
   | { type: 'approval_requested'; id: string; name: string; input: string }
   | { type: 'approval_decided'; id: string; approved: boolean; reason?: string }
@@ -96,21 +158,26 @@ export type EventBody =
       usage?: Usage;
       /** Set when a child's answer was forced. */
       forced?: true;
+      /** The addresses at which a child had an answer. */
+      answeredBy?: string[];
     }
   /** The run waited for a worker. This is only known afterwards. */
   | { type: 'outage'; from: number; to: number }
   | ({ type: 'run_ended'; status: EndStatus } & StopCause);
 
-/** One entry of a run's log. Only the workflow makes them, so they have one order. `at` is in epoch milliseconds. */
+/** One entry of a run's log. The workflow makes them, so they have one order. `at` is in epoch milliseconds. */
 export type LogEvent = EventBody & { at: number };
 
 export type EventOf<Type extends LogEvent['type']> = Extract<LogEvent, { type: Type }>;
 
-/** The end of a run's log that may not be in the store yet. Every activity carries it there before its own work. */
-export interface LogTail {
+export interface RunKey {
   runId: string;
   /** Tells this run from an earlier one with the same id. */
   startedAt: number;
+}
+
+/** The end of a run's log that may not be in the store yet. Every activity carries it there before its own work. */
+export interface LogTail extends RunKey {
   /** How many batches the whole log has. */
   length: number;
   /** The last batches. A batch never changes, so writing one twice is harmless. */

@@ -10,6 +10,46 @@ export const RESUME_MESSAGE =
 export const LAST_TURN_PROMPT =
   'There is no more time for tools. Give your final answer now, from what you have, and say what is left uncertain.';
 
+export const DRAFT_PROMPT =
+  'Without calling a tool, write your best answer so far, in full and in the form of a final answer, and say what is ' +
+  'left uncertain. It is kept as a draft, which is all that the user gets if time runs out.';
+
+export const CARRY_ON_MESSAGE =
+  'That draft is kept, and the user has not seen it. Carry on, and fill its gaps if it has any. Your final answer ' +
+  'replaces the draft, so write it out in full.';
+
+/** Past this, the time left is no limit on any answer that a model writes in one turn. */
+const MOST_WORDS = 5000;
+
+/** Tells the model how long it has. It cannot feel time pass as it writes, but it can aim at a length. */
+export function lengthAdvice(words: number): string {
+  return words >= MOST_WORDS
+    ? `You have time for ${MOST_WORDS} words or more, so write at the length that the task needs.`
+    : `You have time for ${words} words at most. A short answer that is whole is better than a long one that is cut off.`;
+}
+
+/** What was wrong with a model's latest reply to a request, and how many of its replies to it were of no use. */
+export interface Nudge {
+  kind: 'empty' | 'garbled_call' | 'runaway';
+  times: number;
+}
+
+/** What a retry adds to a request whose reply was of no use. The same request would most likely get the same reply. */
+export function nudgeMessage(kind: Nudge['kind'], times: number, hasTools: boolean): string {
+  if (kind === 'runaway') {
+    const how = hasTools ? 'Write far less, and make only a few tool calls at a time.' : 'Write a far shorter answer.';
+    return `Your last reply went past the limit on its size, so it was dropped and nothing was run. ${how}`;
+  }
+  const what =
+    kind === 'empty'
+      ? 'Your last reply had no answer in it'
+      : 'Your last tool call did not arrive, as it came as text or was malformed, so nothing was run';
+  const how = hasTools
+    ? 'Make a proper tool call, or write your answer.'
+    : 'Write your answer as text, with no tool call.';
+  return `${what}${times > 1 ? ` (${times} times in a row)` : ''}. ${how}`;
+}
+
 export const DONE_MARKER = 'TASK COMPLETE';
 
 export const CONCLUSION_PROMPT =

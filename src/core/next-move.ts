@@ -1,12 +1,15 @@
 import { isNearlyOver, timeLeft } from './budget.ts';
 import { isCompactionDue } from './compaction.ts';
+import { whyNotContinued } from './continuation.ts';
+import { isDraftDue } from './drafts.ts';
 import type { EventOf, Purpose } from './events.ts';
 import { countdownMessage } from './messages.ts';
 import type { Policy } from './policy.ts';
 import { landingReason, reserveMs, workLimit } from './reserve.ts';
-import { planAttempt } from './retry.ts';
+import { isOptional, planAttempt } from './retry.ts';
 import type { RunState } from './run-state.ts';
-import { dueCause, type StopCause } from './stop-cause.ts';
+import { dueCause } from './ending.ts';
+import type { StopCause } from './stop-cause.ts';
 
 type Message = Pick<EventOf<'message'>, 'kind' | 'text'>;
 
@@ -14,9 +17,10 @@ export type Move =
   | { type: 'open' }
   | { type: 'run_tools' }
   | { type: 'run_phase' }
-  | { type: 'back_off'; until: number }
+  | { type: 'back_off'; until: number; purpose: Purpose }
   | { type: 'add_message'; message: Message }
   | { type: 'call_model'; purpose: Purpose; fallback: number }
+  | { type: 'skip_call'; purpose: Purpose }
   | { type: 'stop'; cause: StopCause };
 
 const MAX_INVALID_REPLIES = 3;
@@ -27,32 +31,51 @@ export function nextMove(state: RunState, now: number): Move {
   const due = dueCause(state, now);
   if (due) return { type: 'stop', cause: due };
   if (policy === undefined) return { type: 'open' };
-  if (policy.phases) return { type: 'run_phase' };
   if (state.openCalls.length > 0) return { type: 'run_tools' };
-
-  if (state.invalidReplies >= MAX_INVALID_REPLIES) {
-    const error = `The model made only invalid tool calls, ${MAX_INVALID_REPLIES} times in a row.`;
-    return { type: 'stop', cause: { reason: 'invalid_tool_calls', error } };
-  }
+  const cause = whyRepliesEndRun(state);
+  if (cause) return { type: 'stop', cause };
 
   const purpose = purposeOf(state, policy, now);
   const attempt = planAttempt(state, policy, purpose);
+  const tried = state.modelCall.purpose;
+  if (state.failures.length > 0 && isOptional(state, tried) && (purpose !== tried || 'reason' in attempt)) {
+    return { type: 'skip_call', purpose: tried };
+  }
+  if (policy.phases && purpose !== 'draft') return { type: 'run_phase' };
   if ('reason' in attempt) {
     // A model that only goes on asking for tools has not failed: it has run out of steps.
     const willNotConclude = purpose === 'conclusion' && attempt.reason === 'empty_reply';
     return { type: 'stop', cause: willNotConclude ? { reason: 'exceeded_max_steps' } : attempt };
   }
-  if (now < attempt.notBefore) return { type: 'back_off', until: attempt.notBefore };
+  if (now < attempt.notBefore) return { type: 'back_off', until: attempt.notBefore, purpose };
 
-  const message = state.inbox[0] ?? (purpose === 'step' ? timeMessage(state, policy, now) : undefined);
+  const message = nextMessage(state, policy, purpose, now);
   return message ? { type: 'add_message', message } : { type: 'call_model', purpose, fallback: attempt.fallback };
+}
+
+function whyRepliesEndRun(state: RunState): StopCause | undefined {
+  if (state.invalidReplies < MAX_INVALID_REPLIES) return whyNotContinued(state);
+  const error = `The model made only invalid tool calls, ${MAX_INVALID_REPLIES} times in a row.`;
+  return { reason: 'invalid_tool_calls', error };
 }
 
 function purposeOf(state: RunState, policy: Policy, now: number): Purpose {
   const isLanding = landingReason(state, now) !== undefined;
   if (isCompactionDue(state, policy, isLanding)) return 'compaction';
   if (state.steps >= policy.maxSteps) return 'conclusion';
-  return isLanding ? 'answer' : 'step';
+  if (isLanding) return 'answer';
+  return isBetweenTurns(state) && isDraftDue(state, policy, now) ? 'draft' : 'step';
+}
+
+/** Whether a draft would interrupt nothing: no step is being retried or continued, and no answer is being corrected. */
+function isBetweenTurns({ failures, modelCall, unfinished, invalidOutputs }: RunState): boolean {
+  return (failures.length === 0 || modelCall.purpose === 'draft') && unfinished === undefined && invalidOutputs === 0;
+}
+
+/** A message in the middle of the model's turn would break its text in two, and Anthropic refuses one after a pause. */
+function nextMessage(state: RunState, policy: Policy, purpose: Purpose, now: number): Message | undefined {
+  if (state.unfinished && (purpose === 'step' || state.unfinished.pieces > 0)) return undefined;
+  return state.inbox[0] ?? (purpose === 'step' ? timeMessage(state, policy, now) : undefined);
 }
 
 function timeMessage(state: RunState, policy: Policy, now: number): Message | undefined {

@@ -9,11 +9,17 @@ export interface Policy extends RunSettings {
   maxConcurrentTools: number;
   /** Requests to one model for one step, the first included. */
   maxAttempts: number;
+  /** Set when a run with a deadline is to retry transient failures until then, however many attempts that takes. */
+  isPatient?: true;
   modelTimeoutMs: number;
   softRatio: number;
   notice: string | null;
   messagePlacement: MessagePlacement;
-  /** 0 turns heartbeats off. */
+  /** In place of `messagePlacement`, for the countdown. */
+  countdownPlacement?: MessagePlacement;
+  /** The shares of the budget at which drafts are due, in place of those in `tuning`. */
+  draftAt?: readonly number[];
+  /** The longest that a call's worker may be silent. It is longer on a busy worker, and 0 turns heartbeats off. */
   heartbeatTimeoutMs: number;
   /** How many levels of sub-agents there may be below this run. */
   maxDepth: number;
@@ -26,6 +32,59 @@ export interface Policy extends RunSettings {
   phases?: { agent: string; share: number }[];
   /** Set when the agent has a hook. */
   hookTimeoutMs?: number;
+  /** Absent in a run that the first release opened. Such a run keeps that release's rules, so that it still replays. */
+  tuning?: Tuning;
+  /**
+   * Set when a call may outlast its activity, and the record is asked about work that was not reported by its limit. It is
+   * absent in a run that the first release opened, whose history has no such steps.
+   */
+  savesWork?: true;
+}
+
+/**
+ * The constants that decide a run's timers. Each run has a copy in its history, so a later release can change one and
+ * still replay the runs that are in flight.
+ */
+export const TUNING = {
+  /** Between attempts at a provider that is down. */
+  wait: { longestMs: 60_000, shareToDeadline: 1 / 8, shareToReserve: 1 / 2, shortenedToMs: 1000, jitter: 0.25 },
+  /** The most steps in a row at which a model that keeps failing is not tried first. */
+  longestRestSteps: 15,
+  /** How often a model is asked again after a reply that went past the limit of size. Such a reply is slow and dear. */
+  runawayRetries: 1,
+  /** For `reserve: 'auto'`. */
+  reserve: {
+    /** A long report, of some 3,500 words. */
+    answerTokens: 5000,
+    /** What such a report takes a hosted model, at 40 tokens a second. */
+    leastMs: 120_000,
+    /** A longer run has more to report. */
+    leastShare: 0.05,
+    /** The answer has more to say than a draft had, and two replies to one request often differ twofold in time. */
+    overDraft: 3,
+    leastAfterDraftMs: 45_000,
+  },
+  draft: {
+    at: [0.2, 0.6],
+    /** With a shorter budget, `'auto'` spends the time on work. */
+    leastAutoBudgetMs: 5 * 60_000,
+    /** The time that a first draft needs before the reserve: a share of the budget, up to a limit. */
+    untriedShare: 0.1,
+    untriedMs: 60_000,
+    /** The time that a later draft needs. */
+    overLastDraft: 1.5,
+    shareOfLastPhase: 0.5,
+  },
+};
+
+export type Tuning = typeof TUNING;
+
+/** On a worker with few runs, a call whose worker has been silent for this long is taken for lost. */
+export const USUAL_HEARTBEAT_TIMEOUT_MS = 5000;
+
+/** For a call that starts with `leftMs` to work in. If its worker dies, half of that time must be left to try again. */
+export function heartbeatTimeoutMs(policy: Policy, leftMs: number): number {
+  return Math.min(policy.heartbeatTimeoutMs, Math.max(USUAL_HEARTBEAT_TIMEOUT_MS, Math.floor(leftMs / 2)));
 }
 
 /** What a run's input may set, over its agent's own. */
@@ -33,6 +92,7 @@ export interface RunSettings {
   /** In milliseconds. */
   reserve?: number | 'auto' | false;
   countdown?: boolean;
+  draft?: boolean | 'auto';
 }
 
 /** Where a message that follows tool results goes: in a user message of its own, or at the end of the last result. */

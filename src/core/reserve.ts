@@ -1,42 +1,71 @@
 import { hasPassed } from './budget.ts';
 import { parseDuration, type Duration } from './duration.ts';
-import type { RunState } from './run-state.ts';
+import type { Purpose } from './events.ts';
+import type { Tuning } from './policy.ts';
+import type { Latency, RunState } from './run-state.ts';
 
-/** How long a run's model calls have taken. */
-export interface Latency {
-  calls: number;
-  sumOfLogs: number;
-  slowestMs: number;
-}
-
-export const NO_LATENCY: Latency = { calls: 0, sumOfLogs: 0, slowestMs: 0 };
-
-/** An answer takes about three steps' time, and an unlucky one two and a half times that. */
-const TYPICAL_CALLS = 7.5;
+/** The time of a shorter reply is nearly all waiting, and says nothing of the speed of writing. */
+const LEAST_TIMED_TOKENS = 20;
 const OVER_SLOWEST = 1.25;
 /** For cutting the work short and storing the answer. */
 const OVERHEAD_MS = 2000;
-const SHARE_OF_BUDGET = { least: 0.02, untried: 0.2, most: 0.5 };
+const MOST_SHARE_OF_BUDGET = 0.5;
+
+/** On the slow side for a hosted model. */
+const UNMEASURED_TOKENS_PER_SECOND = 30;
+const WORDS_PER_TOKEN = 0.75;
+/** Models overshoot a length, and may reason before they write. */
+const SHARE_FOR_WRITING = 0.5;
+const LEAST_WORDS = 20;
 
 export function parseReserve(reserve: Duration | false, name = 'reserve'): number | 'auto' | false {
   if (reserve === false) return false;
   return String(reserve).trim().toLowerCase() === 'auto' ? 'auto' : parseDuration(reserve, name);
 }
 
-export function addLatency({ calls, sumOfLogs, slowestMs }: Latency, ms: number): Latency {
-  return { calls: calls + 1, sumOfLogs: sumOfLogs + Math.log(Math.max(1, ms)), slowestMs: Math.max(slowestMs, ms) };
+export function addLatency(latency: Latency, call: { purpose: Purpose; ms: number; outputTokens: number }): Latency {
+  const { purpose, outputTokens } = call;
+  if (purpose !== 'step' && purpose !== 'draft') return latency;
+  const ms = Math.max(1, call.ms);
+  const speed = outputTokens < LEAST_TIMED_TOKENS ? 0 : (1000 * outputTokens) / ms;
+  const timed = speed > (latency.tokensPerSecond ?? 0) ? { ...latency, tokensPerSecond: speed } : latency;
+  if (purpose === 'draft') return { ...timed, draftMs: Math.max(latency.draftMs ?? 0, ms) };
+
+  const { calls, sumOfLogs, slowestMs } = latency;
+  return { ...timed, calls: calls + 1, sumOfLogs: sumOfLogs + Math.log(ms), slowestMs: Math.max(slowestMs, call.ms) };
 }
 
-/** The time held back for the last answer. Latencies have a long tail, so `auto` goes by their geometric mean. */
+/** The time held back for the last answer. */
 export function reserveMs({ policy, deadline, startedAt, latency }: RunState): number {
   if (deadline === null || !policy?.reserve || policy.phases) return 0;
   if (policy.reserve !== 'auto') return policy.reserve;
 
   const budgetMs = deadline - startedAt;
-  if (latency.calls === 0) return Math.round(SHARE_OF_BUDGET.untried * budgetMs);
-  const typicalMs = Math.exp(latency.sumOfLogs / latency.calls);
-  const neededMs = Math.max(TYPICAL_CALLS * typicalMs, OVER_SLOWEST * latency.slowestMs) + OVERHEAD_MS;
-  return Math.round(Math.min(Math.max(neededMs, SHARE_OF_BUDGET.least * budgetMs), SHARE_OF_BUDGET.most * budgetMs));
+  const neededMs = policy.tuning ? sizedForAnswer(latency, policy.tuning, budgetMs) : sizedBySteps(latency, budgetMs);
+  return Math.round(Math.min(neededMs, MOST_SHARE_OF_BUDGET * budgetMs));
+}
+
+/** Quick steps say little of how long an answer takes. A draft says most, and until there is one, the speed of writing. */
+function sizedForAnswer(latency: Latency, { reserve }: Tuning, budgetMs: number): number {
+  const { draftMs, tokensPerSecond = Infinity, slowestMs } = latency;
+  const answerMs =
+    draftMs === undefined
+      ? Math.max(reserve.leastMs, (1000 * reserve.answerTokens) / tokensPerSecond)
+      : Math.max(reserve.leastAfterDraftMs, reserve.overDraft * draftMs);
+  return Math.max(answerMs, OVER_SLOWEST * slowestMs, reserve.leastShare * budgetMs) + OVERHEAD_MS;
+}
+
+/** For a policy with no `tuning`. Its run's history holds timers that were set by this rule, so the rule cannot change. */
+function sizedBySteps({ calls, sumOfLogs, slowestMs }: Latency, budgetMs: number): number {
+  if (calls === 0) return 0.2 * budgetMs;
+  const typicalMs = Math.exp(sumOfLogs / calls);
+  return Math.max(Math.max(7.5 * typicalMs, OVER_SLOWEST * slowestMs) + OVERHEAD_MS, 0.02 * budgetMs);
+}
+
+/** How long an answer the model can safely write in `ms`, as a round number of words. */
+export function wordsWithin({ latency }: RunState, ms: number): number {
+  const tokens = ((latency.tokensPerSecond ?? UNMEASURED_TOKENS_PER_SECOND) * SHARE_FOR_WRITING * ms) / 1000;
+  return Number(Math.max(LEAST_WORDS, WORDS_PER_TOKEN * tokens).toPrecision(2));
 }
 
 /** The instant by which tools, approvals, children and ordinary model calls end. With no reserve, the deadline. */

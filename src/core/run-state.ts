@@ -1,10 +1,19 @@
 import type { TimeBounds } from './budget.ts';
-import type { Lineage } from './children.ts';
-import type { AttemptFailure, EventOf, Purpose, QueuedMessage, RequestedCall, ToolResultState } from './events.ts';
+import type {
+  AttemptFailure,
+  Draft,
+  EventOf,
+  Lineage,
+  Purpose,
+  QueuedMessage,
+  RequestedCall,
+  ToolResultState,
+  Unfinished,
+} from './events.ts';
+import type { Workaround } from './model-failure.ts';
 import type { Policy, RunSettings } from './policy.ts';
-import { NO_LATENCY, type Latency } from './reserve.ts';
-import type { StopCause } from './stop-cause.ts';
-import { openAccount, type TimeAccount } from './time-account.ts';
+import type { Stage, StopCause } from './stop-cause.ts';
+import { clip } from './text.ts';
 import { NO_USAGE, type Usage } from './usage.ts';
 
 type OpenState = 'queued' | 'awaiting_approval' | 'running';
@@ -27,13 +36,58 @@ export interface OpenCall extends RequestedCall {
   decision?: { approved: boolean; reason?: string };
 }
 
-/** What a run's events add up to. The workflow keeps it live; a reader of the record rebuilds it. */
+/** A tool call that found something. `text` is set for a child's report, which is in no file of its own. */
+export interface Finding {
+  id: string;
+  tool: string;
+  text?: string;
+}
+
+/** How long a run's model calls have taken. */
+export interface Latency {
+  calls: number;
+  sumOfLogs: number;
+  slowestMs: number;
+  /**
+   * The model's speed of writing. A call's time also holds its wait for the first token, so every call understates the
+   * speed, and the fastest call comes nearest.
+   */
+  tokensPerSecond?: number;
+  /** The longest that a draft has taken. */
+  draftMs?: number;
+}
+
+export const NO_LATENCY: Latency = { calls: 0, sumOfLogs: 0, slowestMs: 0 };
+
+/** An attempt that gave no reply. `fallback` is 0 for the agent's own model. */
+export type FailedAttempt = AttemptFailure & { at: number; fallback: number };
+
+/** By model: in how many calls in a row it has failed while another model replied, and the step of the latest. */
+export type Misses = Record<number, { count: number; step: number }>;
+
+/** Where a run's wall clock went. The parts add up to its length: an instant counts once, however many calls overlap. */
+export type TimeSpent = Record<`${Stage}Ms`, number>;
+
+export interface TimeAccount {
+  spent: TimeSpent;
+  /** The instant that `spent` reaches to. */
+  until: number;
+  lastOutage?: { from: number; to: number };
+}
+
+/**
+ * What a run's events add up to. The workflow keeps it live; a reader of the record rebuilds it. Continue-as-new carries
+ * it from one release to the next, so a field that is added must be optional.
+ */
 export interface RunState extends TimeBounds {
   runId: string;
   agent: string;
   settings?: RunSettings;
   resumes?: string;
   lineage?: Lineage;
+  labels?: Record<string, string>;
+  /** The start of the prompt. */
+  prompt?: string;
   policy?: Policy;
 
   steps: number;
@@ -42,6 +96,7 @@ export interface RunState extends TimeBounds {
   latency: Latency;
   progressAt: number;
   finishing?: boolean;
+  finishAskedAt?: number;
 
   inbox: QueuedMessage[];
   noticed: boolean;
@@ -53,8 +108,23 @@ export interface RunState extends TimeBounds {
   /** The latest model call, and the number of the latest that replied. */
   modelCall: { number: number; purpose: Purpose; fallback: number; isOpen: boolean };
   lastReply: number;
+  /** The latest call whose reply had text. */
+  lastSaid?: number;
+  /** The latest tool calls that found something. */
+  findings?: Finding[];
   /** The failed attempts since the last reply. */
-  failures: (AttemptFailure & { at: number; fallback: number })[];
+  failures: FailedAttempt[];
+  misses?: Misses;
+  /** By model. */
+  workarounds?: Record<number, Workaround[]>;
+  /** The addresses at which this run, or a relative of it, has had an answer, even if that was an error. */
+  answeredBy?: string[];
+  warnings?: string[];
+  /** Set while the model's turn goes on after a reply. `pieces` counts the replies that an output limit has cut. */
+  unfinished?: { why: Unfinished; call: number; pieces: number };
+  draft?: Draft;
+  /** When the latest draft was written, cut or skipped, and after which step. */
+  lastDraftTry?: { at: number; step: number };
   /** How many replies in a row held no call that could run. */
   invalidReplies: number;
   invalidOutputs: number;
@@ -75,7 +145,7 @@ export interface RunState extends TimeBounds {
   endedAt?: number;
 }
 
-export function initialState({ type: _, at, ...started }: EventOf<'run_started'>): RunState {
+export function initialState({ type: _, context: _context, at, ...started }: EventOf<'run_started'>): RunState {
   return {
     ...started,
     startedAt: at,
@@ -85,6 +155,7 @@ export function initialState({ type: _, at, ...started }: EventOf<'run_started'>
     latency: NO_LATENCY,
     progressAt: at,
     finishing: started.lineage?.finishing,
+    answeredBy: started.lineage?.answeredBy,
     inbox: [],
     noticed: false,
     noticeFrom: at,
@@ -102,14 +173,19 @@ export function initialState({ type: _, at, ...started }: EventOf<'run_started'>
   };
 }
 
-export function toolCallId(step: number, index: number): string {
-  return `${step}.${index + 1}`;
+function openAccount(at: number): TimeAccount {
+  return { spent: { modelMs: 0, toolsMs: 0, childrenMs: 0, approvalsMs: 0, backoffMs: 0, workerMs: 0 }, until: at };
 }
 
-/** The model calls whose text can be the run's `partial`, latest first: the attempts at its last turn. */
-export function lastAttempts({ modelCall: { number }, lastReply }: RunState): number[] {
-  const count = number === 0 ? 0 : Math.max(1, number - lastReply);
-  return Array.from({ length: count }, (_, back) => number - back);
+const SHOWN_PROMPT_LENGTH = 200;
+
+/** As much of a prompt as a status shows. */
+export function promptStart(prompt: string | null | undefined): string | undefined {
+  return prompt ? clip(prompt.trim(), SHOWN_PROMPT_LENGTH) : undefined;
+}
+
+export function toolCallId(step: number, index: number): string {
+  return `${step}.${index + 1}`;
 }
 
 const KEPT_TOOL_CALLS = 100;

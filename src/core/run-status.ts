@@ -1,18 +1,23 @@
 import { timeLeft } from './budget.ts';
 import { reserveMs } from './reserve.ts';
-import type { RunState, ToolCallStatus } from './run-state.ts';
-import { statusOf, type EndStatus, type StopReason } from './stop-cause.ts';
-import { spentBy, type Stage, type TimeSpent } from './time-account.ts';
+import { providerWait } from './retry.ts';
+import type { RunState, TimeSpent, ToolCallStatus } from './run-state.ts';
+import { spentBy } from './time-account.ts';
+import { statusOf, type EndStatus, type Stage, type StopReason } from './stop-cause.ts';
 import type { Usage } from './usage.ts';
 
 /** Where a run stands. Instants are ISO strings. */
 export interface RunStatus<Output = string> {
   runId: string;
   agent: string;
+  /** The first 200 characters of the prompt, ending in `…` where it is cut. `null` for a run resumed with no prompt. */
+  prompt: string | null;
+  /** What the run was labelled with at its start. A child has none. */
+  labels: Record<string, string>;
   status: 'running' | EndStatus;
   /** Why the run ended, unless it completed. */
   reason: StopReason | null;
-  /** What went wrong, for a run that failed. */
+  /** What went wrong, for a run that failed, or that was cut while it waited for its provider. */
   error: string | null;
   /** The answer. After `exceeded_max_steps`, the model's hand-over summary, as text. */
   output: Output | null;
@@ -20,6 +25,18 @@ export interface RunStatus<Output = string> {
   forced: boolean;
   /** For a run that ended with no answer: the last text that the model wrote, as far as it got. */
   partial: string | null;
+  /** Set when `partial` is the start of an answer that a limit on the model's output cut short. */
+  truncated?: true;
+  /** The latest draft: a whole answer from the work of the first `step` steps. */
+  draft: { output: Output; at: string; step: number } | null;
+  /** For a run that ended with no answer, if it did any work. */
+  workSoFar: WorkSoFar | null;
+  /** Set while the run's provider is failing, and the run is waiting for it to come back. */
+  waiting: { since: string; error: string } | null;
+  /** The store's error, for as long as the run's record cannot be written. */
+  storeError?: string;
+  /** What the user should know of the run's providers, tools and callbacks. Each is here once. */
+  warnings?: string[];
   startedAt: string;
   deadline: string | null;
   endedAt: string | null;
@@ -38,8 +55,18 @@ export interface RunStatus<Output = string> {
   approvals: { id: string; name: string; input: string }[];
   /** Set on Temporal's copy when it leaves out old tool calls or a long text. A run handle fills them in. */
   abridged?: true;
+  /** Set on an ending that is not final yet, since it is not in the record. Its texts may still change. */
+  provisional?: true;
   /** Set when no worker answered, so that this was read from the record. */
   workerUnavailable?: true;
+}
+
+/** The end of a run's transcript, with long texts cut short. */
+export interface WorkSoFar {
+  /** The latest text of a reply that the model finished. */
+  said: string | null;
+  /** The latest results of tools, oldest first. */
+  found: { tool: string; text: string }[];
 }
 
 /** The status of a run that has ended. */
@@ -49,9 +76,13 @@ export interface RunResult<Output = string> extends RunStatus<Output> {
 }
 
 /** The texts of a run, which live in the record and not in its state. */
-export interface RunTexts extends Partial<Pick<RunStatus<unknown>, 'output' | 'partial' | 'abridged'>> {
+export interface RunTexts extends Partial<
+  Pick<RunStatus<unknown>, 'output' | 'partial' | 'workSoFar' | 'abridged' | 'provisional'>
+> {
   /** For the parent of a run that has no answer: its work so far. */
   handover?: string;
+  /** The draft's whole output, where the state has it abridged. */
+  draft?: unknown;
 }
 
 export function remainingMsOf({ deadline, endedAt }: RunState, now: number): number | null {
@@ -60,15 +91,28 @@ export function remainingMsOf({ deadline, endedAt }: RunState, now: number): num
 
 export function toStatus(state: RunState, texts: RunTexts, now: number): RunStatus<unknown> {
   const stop = state.endedAt === undefined ? undefined : state.stop;
+  const { draft, unfinished } = state;
+  const wait = stop ? undefined : providerWait(state);
+  const isTruncated = stop !== undefined && (stop.reason === 'truncated' || (unfinished?.pieces ?? 0) > 0);
+  const isAbridged = state.abridged || texts.abridged || (draft?.abridged && texts.draft === undefined);
   return {
     runId: state.runId,
     agent: state.agent,
+    prompt: state.prompt ?? null,
+    labels: state.labels ?? {},
     status: stop ? statusOf(stop) : 'running',
     reason: stop?.reason ?? null,
     error: stop?.error ?? null,
     output: texts.output ?? null,
     forced: stop?.forced ?? false,
     partial: texts.partial ?? null,
+    ...(isTruncated && { truncated: true }),
+    draft: draft
+      ? { output: texts.draft ?? draft.output, at: new Date(draft.at).toISOString(), step: draft.step }
+      : null,
+    workSoFar: texts.workSoFar ?? null,
+    waiting: wait ? { since: new Date(wait.since).toISOString(), error: wait.error } : null,
+    ...(state.warnings && { warnings: state.warnings }),
     startedAt: new Date(state.startedAt).toISOString(),
     deadline: toIso(state.deadline),
     endedAt: toIso(state.endedAt ?? null),
@@ -82,7 +126,8 @@ export function toStatus(state: RunState, texts: RunTexts, now: number): RunStat
     approvals: state.openCalls
       .filter((call) => call.state === 'awaiting_approval')
       .map(({ id, name, approval }) => ({ id, name, input: approval!.input })),
-    ...((state.abridged || texts.abridged) && { abridged: true }),
+    ...(isAbridged && { abridged: true }),
+    ...(texts.provisional && { provisional: true }),
   };
 }
 

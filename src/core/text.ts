@@ -9,15 +9,89 @@ export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${head(text, length - 1)}…`;
 }
 
-/** A value from outside, made fit for a one-line message. */
+const QUOTE_LENGTH = 120;
+const DESCRIPTION_LENGTH = 100_000;
+const DEEPEST = 32;
+/** A text longer than this is not even read, since that could copy it whole. */
+const LONGEST_TEXT = 16_000_000;
+const UNREADABLE = '[a value that cannot be read]';
+
+/** A value from outside, made fit for a one-line message. It never throws. */
 export function quote(value: unknown): string {
-  return clip(typeof value === 'number' ? String(value) : (JSON.stringify(value) ?? String(value)), 120);
+  return describe(value, QUOTE_LENGTH);
 }
 
-/** The message of the error at the bottom of a chain of causes. */
+/** What can be said of anything that was thrown: an error's message, or the value itself. It never throws. */
+export function messageOf(thrown: unknown): string {
+  try {
+    const message = isError(thrown) ? thrown.message : thrown;
+    return typeof message === 'string' ? unlessTooLong(message) : describe(message, DESCRIPTION_LENGTH);
+  } catch {
+    return UNREADABLE;
+  }
+}
+
+/** The message of the error at the bottom of a chain of causes. It never throws, and a chain may be a circle. */
 export function rootMessage(error: unknown): string {
-  if (!(error instanceof Error)) return String(error);
-  return error.cause instanceof Error ? rootMessage(error.cause) : error.message;
+  const chain = [error];
+  try {
+    for (let link = error; isError(link) && chain.length < DEEPEST;) {
+      link = link.cause;
+      if (!isError(link) || chain.includes(link)) break;
+      chain.push(link);
+    }
+  } catch {
+    // The chain ends at a cause that cannot be read.
+  }
+  return messageOf(chain.at(-1));
+}
+
+/** An error from another V8 context is no instance of this context's `Error`. */
+function isError(value: unknown): value is Error {
+  return value instanceof Error || Object.prototype.toString.call(value) === '[object Error]';
+}
+
+function unlessTooLong(text: string): string {
+  return text.length > LONGEST_TEXT ? `[a text of ${text.length} characters, too long to show]` : text;
+}
+
+/** A value as JSON, as far as it can be written so. It reads no more of the value than `length` characters take. */
+function describe(root: unknown, length: number): string {
+  let text = '';
+
+  function write(read: () => unknown, parents: unknown[]): void {
+    try {
+      const given = read() as { toJSON?: unknown } | undefined;
+      if (ArrayBuffer.isView(given)) return void (text += `[${given.byteLength} bytes]`);
+      const value: unknown = typeof given?.toJSON === 'function' ? given.toJSON() : given;
+      if (typeof value === 'string') text += JSON.stringify(unlessTooLong(value).slice(0, length));
+      else if (typeof value === 'function') text += '[a function]';
+      else if (typeof value !== 'object' || value === null) text += String(value);
+      else if (parents.includes(given)) text += '[circular]';
+      else if (parents.length >= DEEPEST) text += '…';
+      else if (isError(value)) write(() => value.message, [...parents, given]);
+      else writeMembers(value as Record<string, unknown>, [...parents, given]);
+    } catch {
+      text += UNREADABLE;
+    }
+  }
+
+  function writeMembers(value: Record<string, unknown>, parents: unknown[]): void {
+    const isArray = Array.isArray(value);
+    const names: Iterable<string | number> = isArray ? value.keys() : Object.keys(value);
+    let separator = '';
+    text += isArray ? '[' : '{';
+    for (const name of names) {
+      if (text.length > length) break;
+      text += isArray ? separator : `${separator}${JSON.stringify(name)}:`;
+      write(() => value[name], parents);
+      separator = ',';
+    }
+    text += isArray ? ']' : '}';
+  }
+
+  write(() => root, []);
+  return clip(text, length);
 }
 
 /** A rough count, for text that no provider has counted yet: four characters of ASCII to a token, or one of any other. */

@@ -1,25 +1,9 @@
 import type { LogEvent } from './events.ts';
-import type { RunState } from './run-state.ts';
-
-/** What a run is waiting for. `worker` is also the time that Timebox itself takes between calls. */
-export type Stage = 'model' | 'tools' | 'children' | 'approvals' | 'backoff' | 'worker';
-
-/** Where a run's wall clock went. The parts add up to its length: an instant counts once, however many calls overlap. */
-export type TimeSpent = Record<`${Stage}Ms`, number>;
-
-export interface TimeAccount {
-  spent: TimeSpent;
-  /** The instant that `spent` reaches to. */
-  until: number;
-  lastOutage?: { from: number; to: number };
-}
+import type { RunState, TimeAccount, TimeSpent } from './run-state.ts';
+import type { Stage } from './stop-cause.ts';
 
 /** A shorter wait for a worker counts as part of the call. */
 export const LEAST_OUTAGE_MS = 1000;
-
-export function openAccount(at: number): TimeAccount {
-  return { spent: { modelMs: 0, toolsMs: 0, childrenMs: 0, approvalsMs: 0, backoffMs: 0, workerMs: 0 }, until: at };
-}
 
 function stageOf({ modelCall, openCalls, failures }: RunState): Stage {
   if (modelCall.isOpen) return 'model';

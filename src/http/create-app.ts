@@ -17,6 +17,7 @@ const STATUSES: Record<string, ContentfulStatusCode> = {
   unknown_agent: 400,
   unauthorized: 401,
   forbidden: 403,
+  untrusted_launch: 403,
   unknown_route: 404,
   unknown_run: 404,
   unknown_artifact: 404,

@@ -10,12 +10,12 @@ const KEEP_ALIVE_MS = 15_000;
 export async function streamEvents(context: Context, run: RunHandle<unknown>): Promise<Response> {
   const after = context.req.header('Last-Event-ID') || context.req.query('after');
   parseOffset(after);
-  const { status } = await run.status();
+  const { status, provisional } = await run.status();
   const gone = new AbortController();
   const events = run.events({ after, signal: gone.signal });
   const first = events.next();
   // An EventSource reconnects whenever a stream ends, until it is told that there is nothing more.
-  if (status !== 'running' && (await first).done) return context.body(null, 204);
+  if (status !== 'running' && !provisional && (await first).done) return context.body(null, 204);
 
   return streamSSE(context, async (stream) => {
     stream.onAbort(() => gone.abort());

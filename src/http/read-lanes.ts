@@ -1,4 +1,6 @@
-import type { LogEvent } from '../core/events.ts';
+import { LRUCache } from 'lru-cache';
+import type { EventOf, LogEvent } from '../core/events.ts';
+import type { CallText } from '../store/call-text.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import type { Bar, Lane } from './page/view.ts';
 
@@ -7,6 +9,9 @@ interface Lanes {
   /** The text so far of the first model call that is open. */
   writing: string | null;
 }
+
+/** The page asks again and again while a reply streams. A reader that is kept reads only the pieces that are new. */
+const readers = new LRUCache<string, CallText>({ max: 50 });
 
 /** A run's calls as rows of bars that do not overlap, with each child's rows below its own bar. */
 export async function readLanes(record: RunRecord, log: LogEvent[], depth = 0): Promise<Lanes> {
@@ -26,11 +31,21 @@ export async function readLanes(record: RunRecord, log: LogEvent[], depth = 0): 
 
   const latest = log.findLast((event) => event.type === 'model_call_started');
   const isWriting = bars.findLast(({ kind }) => kind === 'model')?.to === null;
-  const own = isWriting ? await record.firstText([latest!.call]) : null;
+  const own = isWriting ? await textSoFar(record, latest!) : null;
   return {
     lanes: [...lanes, ...children.flatMap((child) => child.lanes)],
     writing: own ?? children.find(({ writing }) => writing)?.writing ?? null,
   };
+}
+
+async function textSoFar(record: RunRecord, { call, at }: EventOf<'model_call_started'>): Promise<string | null> {
+  const key = JSON.stringify([record.folder.store.location, record.runId, call, at]);
+  const reader = readers.get(key) ?? record.streamedText(call);
+  // A reader serves one request at a time, so it is out of the cache while it is in use.
+  readers.delete(key);
+  const text = await reader.poll();
+  readers.set(key, reader);
+  return text || null;
 }
 
 function barsOf(log: LogEvent[]): Bar[] {

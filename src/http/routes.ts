@@ -1,8 +1,12 @@
+import type { Context } from 'hono';
 import { z } from 'zod';
+import { cursorOf } from '../client/list-options.ts';
 import type { RunHandle } from '../client/run-handle.ts';
+import { withLabel } from '../contract/run-input.ts';
 import { invalidInput } from '../core/errors.ts';
+import type { RunStatus } from '../core/run-status.ts';
 import { streamEvents } from './event-stream.ts';
-import { route, type Route } from './route.ts';
+import { route, type Backend, type Route } from './route.ts';
 import { Duration, StartRequest, Status } from './schemas.ts';
 
 const MOST_LISTED = 1000;
@@ -45,10 +49,19 @@ export const ROUTES: Route[] = [
     name: 'listRuns',
     method: 'get',
     path: '/api/runs',
-    summary: 'Lists the latest runs, newest first.',
-    query: { limit: `How many, up to ${MOST_LISTED}. Default: 50` },
+    summary: 'Lists runs, newest first. If there are more, the Link header has the address of the next page.',
+    query: {
+      status: 'running, completed, interrupted, failed or cancelled. Repeat it, or use commas, for several',
+      agent: "The agent's name",
+      label: 'key=value. Repeat it for several, which a run must all have',
+      since: 'Started then or later: an ISO instant with a time zone, a day in UTC, or a time ago such as 2h',
+      until: 'Started before then, or on that day',
+      search: 'Words that the prompt must all hold',
+      after: 'The id of the last run of the page before, or the cursor in its Link header',
+      limit: `How many, up to ${MOST_LISTED}. Default: 50`,
+    },
     reply: z.array(Status),
-    handle: ({ backend, context }) => backend.list({ limit: limitOf(context.req.query('limit')) }),
+    handle: ({ backend, context }) => listPage(backend, context),
   }),
   route({
     name: 'getRun',
@@ -148,8 +161,28 @@ function control<Body>(
   });
 }
 
-function limitOf(text: string | undefined): number | undefined {
-  if (text === undefined) return undefined;
+async function listPage(backend: Backend, context: Context): Promise<RunStatus<unknown>[]> {
+  const { pathname, searchParams: query } = new URL(context.req.url);
+  const limit = limitOf(query.get('limit') ?? '50');
+  const statuses = query.getAll('status').flatMap((text) => text.split(','));
+  const found = await backend.list({
+    status: statuses.length > 0 ? (statuses as RunStatus['status'][]) : undefined,
+    agent: query.get('agent') ?? undefined,
+    labels: query.getAll('label').reduce(withLabel, {}),
+    since: query.get('since') ?? undefined,
+    until: query.get('until') ?? undefined,
+    search: query.getAll('search').join(' '),
+    after: query.get('after') ?? undefined,
+    limit: limit + 1,
+  });
+  if (found.length > limit) {
+    query.set('after', cursorOf(found[limit - 1]!));
+    context.header('Link', `<${pathname}?${query.toString()}>; rel="next"`);
+  }
+  return found.slice(0, limit);
+}
+
+function limitOf(text: string): number {
   if (/^[1-9]\d*$/.test(text) && Number(text) <= MOST_LISTED) return Number(text);
   throw invalidInput(`limit must be a whole number from 1 to ${MOST_LISTED}.`);
 }

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import type { RunStatus } from '../core/run-status.ts';
 
 const instant = z.iso.datetime();
+const Labels = z.record(z.string(), z.string());
 
 export const Duration = z.union([z.string(), z.number()]).describe('Such as "90m" or "PT1H30M", or milliseconds');
 
@@ -15,19 +16,34 @@ export const StartRequest = z.strictObject({
     .optional()
     .describe('A duration, "auto" or false'),
   countdown: z.boolean().optional(),
+  draft: z
+    .union([z.boolean(), z.literal('auto')])
+    .optional()
+    .describe('Whether the run writes drafts of its answer'),
   resume: z.string().optional().describe('The id of an ended run to go on from'),
+  context: z.unknown().optional().describe("Any JSON value, for the agent's tools and callbacks"),
+  labels: Labels.optional().describe('Up to 20, to find the run by. Default: those of the run in `resume`'),
   id: z.string().optional(),
 });
 
 export const Status = z.object({
   runId: z.string(),
   agent: z.string(),
+  prompt: z.string().nullable().describe('Its first 200 characters'),
+  labels: Labels,
   status: z.enum(['running', 'completed', 'interrupted', 'failed', 'cancelled']),
   reason: z.string().nullable(),
   error: z.string().nullable(),
   output: z.unknown().describe('The answer, or null'),
   forced: z.boolean(),
   partial: z.string().nullable(),
+  truncated: z.literal(true).optional(),
+  draft: z.object({ output: z.unknown(), at: instant, step: z.int() }).nullable(),
+  workSoFar: z
+    .object({ said: z.string().nullable(), found: z.array(z.object({ tool: z.string(), text: z.string() })) })
+    .nullable(),
+  waiting: z.object({ since: instant, error: z.string() }).nullable(),
+  warnings: z.array(z.string()).optional(),
   startedAt: instant,
   deadline: instant.nullable(),
   endedAt: instant.nullable(),
@@ -40,6 +56,8 @@ export const Status = z.object({
   toolCalls: z.array(z.looseObject({ id: z.string(), name: z.string(), state: z.string() })),
   approvals: z.array(z.object({ id: z.string(), name: z.string(), input: z.string() })),
   abridged: z.literal(true).optional(),
+  storeError: z.string().optional().describe("The store's error, for as long as the run's record cannot be written"),
+  provisional: z.literal(true).optional().describe('The ending is not in the record yet, and may still change'),
   workerUnavailable: z.literal(true).optional(),
 } satisfies Record<keyof RunStatus, z.ZodType>);
 

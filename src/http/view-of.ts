@@ -1,4 +1,5 @@
 import MarkdownIt from 'markdown-it';
+import { bestText } from '../client/best-text.ts';
 import { stateOf } from '../store/read-run.ts';
 import { RunRecord } from '../store/run-record.ts';
 import { noticeAt } from '../core/marks.ts';
@@ -14,7 +15,7 @@ export async function viewOf(backend: Backend, id: string): Promise<RunView> {
   const record = new RunRecord(backend.store, id);
   const [status, log] = await Promise.all([backend.get<unknown>(id).status(), record.readLog()]);
   const state = log.length > 0 ? stateOf(log) : undefined;
-  const text = status.output ?? status.partial;
+  const text = bestText(status)?.value ?? null;
   const { lanes, writing } = await readLanes(record, log);
   return {
     status,

@@ -59,3 +59,8 @@ export const PROVIDERS: ReadonlyMap<string, Provider> = new Map([
   ['google', google],
   ['openai-compatible', openaiCompatible],
 ]);
+
+/** The part of `PROVIDER:ID` before the colon. */
+export function providerNameOf(model: string): string {
+  return model.trim().split(':')[0]!;
+}

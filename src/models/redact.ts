@@ -1,72 +1,98 @@
-import { LRUCache } from 'lru-cache';
+import { callScope, type CallScope } from '../agent/call-scope.ts';
+import { copyAsJson } from './json-copy.ts';
+import { knownSecrets, type Secret } from './known-secrets.ts';
+import { replaceShapes } from './secret-shapes.ts';
 
 const REDACTED = '[redacted]';
-const SECRET_VARIABLE = /(?:(?:^|_|API)KEY|TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|_PAT|CREDENTIALS?)(?:_?\d+)?$/i;
-const SECRET_FIELD = /^(?:key|sig)$|(?:api|access|subscription)[-_]?key|auth|token|secret|password|signature/i;
-const AUTH_SCHEME = /^(?:Bearer|Basic|Token|Key|Api-Key)\s+/i;
-const URL_PASSWORD = /^[a-z][a-z\d+.-]*:\/\/[^\s:/@]*:([^\s/@]+)@/i;
-const PLACEHOLDER =
-  /no[-_ ]?key|not[-_ ]?(?:needed|required|used|set)|placeholder|change[-_]?me|your[-_ ].*(?:key|token)/i;
-const FILE_PATH = /^(?:~|\.{0,2})\/.*[._-]/;
 
-// Bounded, because short-lived tokens keep coming in a worker that runs for months.
-const sentCredentials = new LRUCache<string, true>({ max: 256 });
+/** Told where each secret that is removed came from, and never its value. */
+type OnRemoved = (source: string) => void;
 
-/** Removes the values of key-like environment variables, and the credentials given to models and MCP servers. */
-export function redact(text: string): string {
-  return redactor()(text);
+/** Removes the secrets that this process knows, and those that can be recognised by their form. */
+export function redact(text: string, onRemoved?: OnRemoved): string {
+  return redactor(onRemoved)(text);
 }
 
-/** The same for a file, whose other bytes stay as they are. */
-export function redactBytes(bytes: Uint8Array): Uint8Array {
-  return Buffer.from(redact(Buffer.from(bytes).toString('latin1')), 'latin1');
+/** Does what `redact` does to a file's content, and leaves its other bytes as they are. */
+export function redactBytes(bytes: Uint8Array, onRemoved?: OnRemoved): Uint8Array {
+  const text = Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString('latin1');
+  return Buffer.from(redact(text, onRemoved), 'latin1');
 }
 
-/** Parses JSON, and makes each name and value in it well-formed and free of keys. Redacting the text could break it. */
-export function redactJson(json: string): unknown {
-  const remove = redactor();
-  const clean = (text: string): string => remove(text.toWellFormed());
-  return JSON.parse(json, (_, value: unknown) => {
-    if (typeof value === 'string') return clean(value);
-    if (typeof value === 'number') return remove(String(value)) === String(value) ? value : REDACTED;
-    if (typeof value !== 'object' || value === null || Array.isArray(value)) return value;
-    return Object.fromEntries(Object.entries(value).map(([name, item]) => [clean(name), item]));
-  });
+/**
+ * Copies a value as JSON, with each name and value in it well-formed and free of secrets. Redacting JSON's text could
+ * break it. Throws as `copyAsJson` does.
+ */
+export function redactJson(value: unknown, onRemoved?: OnRemoved): unknown {
+  return copyAsJson(value, redactor(onRemoved));
 }
 
-function redactor(): (text: string) => string {
-  const spelled = new Set([...environmentSecrets(), ...sentCredentials.keys()].flatMap(spellings));
+const removedByCall = new WeakMap<CallScope, Set<string>>();
+
+/**
+ * The sources of the secrets that were removed from the output of the tool call in progress. The MCP and search tools
+ * remove secrets before their output reaches the activity, which would otherwise find nothing to warn of.
+ */
+export function removedFromOutput(): Set<string> {
+  const scope = callScope.getStore();
+  const removed = (scope && removedByCall.get(scope)) ?? new Set();
+  if (scope) removedByCall.set(scope, removed);
+  return removed;
+}
+
+/** The `onRemoved` for text that is part of a tool's output. */
+export function noteRemovedFromOutput(source: string): void {
+  removedFromOutput().add(source);
+}
+
+/** `field` is the name that the text has in an object, if it has one. */
+function redactor(onRemoved: OnRemoved = () => {}): (text: string, field?: string) => string {
+  const { secrets, exempt } = knownSecrets();
   // Longest first, so that a secret which contains another goes whole.
-  const secrets = [...spelled].sort((a, b) => b.length - a.length);
-  return (text) => secrets.reduce((result, secret) => result.replaceAll(secret, REDACTED), text);
+  const spelled = secrets.flatMap(spellings).sort((a, b) => b.value.length - a.value.length);
+  const remove = (source: string): string => (onRemoved(source), REDACTED);
+
+  return (given, field) => {
+    let text = given;
+    for (const secret of spelled) {
+      const { value, source, isWeak } = secret;
+      if (!text.includes(value)) continue;
+      if (!isWeak) text = text.replaceAll(value, remove(source));
+      else if (text === value && field && endsInLabel(`${field}=`, source)) text = remove(source);
+      else text = text.replaceAll(value, (_, at: number) => (isPasswordAt(text, at, secret) ? remove(source) : value));
+    }
+    return replaceShapes(text, (secret, kind) => (exempt.has(secret) ? secret : remove(kind)));
+  };
 }
 
-/** Makes the credentials among a request's headers or query parameters known to `redact`. */
-export function noteCredentials(fields: Iterable<[name: string, value: string | undefined]>): void {
-  for (const [name, value = ''] of fields) {
-    const credential = value.replace(AUTH_SCHEME, '').trim();
-    if (SECRET_FIELD.test(name) && looksSecret(credential)) sentCredentials.set(credential, true);
-  }
+/** As it is, escaped for JSON or a URL, and as `redactBytes` reads its UTF-8. */
+function spellings(secret: Secret): Secret[] {
+  const { value } = secret;
+  const forms = [
+    value,
+    JSON.stringify(value).slice(1, -1),
+    encodeURIComponent(value.toWellFormed()),
+    Buffer.from(value).toString('latin1'),
+  ];
+  return [...new Set(forms)].map((form) => ({ ...secret, value: form }));
 }
 
-/** Makes values that are credentials, whatever they were called, known to `redact`. */
-export function noteSecrets(values: string[]): void {
-  noteCredentials(values.map((value) => ['secret', value]));
+const LABEL_REACH = 160;
+
+/** Whether a weak secret stands in a URL's login or after a label, where it is a password and not a word. */
+function isPasswordAt(text: string, at: number, { value, source }: Secret): boolean {
+  const next = text.charAt(at + value.length);
+  if (/\w/.test(next)) return false;
+  const before = text.slice(Math.max(0, at - LABEL_REACH), at);
+  return (next === '@' && before.endsWith(':')) || endsInLabel(before, source);
 }
 
-/** The values of key-like variables, and the passwords in those that are URLs. */
-export function environmentSecrets(environment: NodeJS.ProcessEnv = process.env): string[] {
-  return Object.entries(environment)
-    .map(([name, value = '']) => (SECRET_VARIABLE.test(name) ? value.trim() : (URL_PASSWORD.exec(value)?.[1] ?? '')))
-    .filter(looksSecret);
-}
+const AFTER_LABEL = /(?:\\?["'])?(?: ?[=:] ?| is )(?:\\?["'{])?$/;
 
-/** Removing a word, a number or a path wherever it occurs would damage ordinary text. */
-function looksSecret(value: string): boolean {
-  const shortest = /\d/.test(value) && /[a-z]/i.test(value) ? 8 : 16;
-  return value.length >= shortest && !PLACEHOLDER.test(value) && !FILE_PATH.test(value);
-}
-
-function spellings(secret: string): string[] {
-  return [secret, JSON.stringify(secret).slice(1, -1), encodeURIComponent(secret.toWellFormed())];
+/** Whether `text` ends as `Password=`, `"pwd": "` and `NAME=` do, where `NAME` is the secret's variable. */
+function endsInLabel(text: string, variable: string): boolean {
+  const at = text.search(AFTER_LABEL);
+  if (at === -1) return text.endsWith('--password ');
+  const label = text.slice(0, at);
+  return label.endsWith(variable) || /(?:password|passwd|passphrase|pwd|[\W_]pass|^pass)$/i.test(label);
 }

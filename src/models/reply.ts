@@ -1,9 +1,9 @@
-import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import type { ModelFailure } from '../core/model-failure.ts';
 import type { Usage } from '../core/usage.ts';
+import type { AssistantContent } from './quirks/specification-versions.ts';
 
-/** The parts of an assistant message. Those that only specification v4 knows travel among them, untyped. */
-export type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'];
+/** The most calls of one reply that are run. */
+export const MAX_CALLS = 256;
 
 export interface ReplyToolCall {
   /** Unique within the reply. */
@@ -19,12 +19,25 @@ export interface ReplyToolCall {
 export interface Reply {
   /** What to send back as the assistant's message, with all provider metadata. */
   content: AssistantContent;
+  /** The answer, without reasoning and without what the provider marked as commentary. */
   text: string;
-  /** The calls that are ours to run, in order. Those the provider ran are only in `content`. */
+  /** The calls that are ours to run, in order, and at most one past `MAX_CALLS`. The provider's own are only in `content`. */
   toolCalls: ReplyToolCall[];
   /** The AI SDK's unified finish reason. */
   finishReason: string;
   usage: Usage;
+  /**
+   * Set when the reply has no calls of ours and is still not the end of the model's turn: an output limit cut its text
+   * short, or the provider paused while it ran a tool of its own.
+   */
+  unfinished?: 'length' | 'pause';
+  /** With a `length` finish, whose output cap was in force. It is absent when that was the provider's own. */
+  cappedBy?: 'budget' | 'user';
 }
 
-export type ReplyOutcome = { reply: Reply } | { failure: ModelFailure };
+export type ReplyOutcome = ({ reply: Reply } | { failure: ModelFailure }) & {
+  /** The origin that the request went to, such as `http://localhost:11434`, if it went over HTTP. */
+  address?: string;
+  /** What the provider package said of the request. Each is one line of bounded length, with credentials removed. */
+  warnings?: string[];
+};

@@ -1,9 +1,11 @@
 import type { Model } from '../index.ts';
 
 /** `phases` plans, investigates in parallel and writes. `loop` is one agent, and `small` one with the simplest prompt. */
-export type Method = 'phases' | 'loop' | 'small';
+export const METHODS = ['phases', 'loop', 'small'] as const;
 
-/** With less, planning and handing over would take much of the time. */
+export type Method = (typeof METHODS)[number];
+
+/** With a smaller budget, planning and passing work between phases would take much of the time. */
 const LEAST_MS_FOR_PHASES = 10 * 60_000;
 const MOST_PARAMETERS_OF_SMALL = 9e9;
 
@@ -13,7 +15,7 @@ const SIZE = /(?<![a-z\d.])(\d+(?:\.\d+)?)([bm])(?![a-z\d])/i;
 export function chooseMethod(model: Model | undefined, budgetMs: number | undefined): Method {
   const [, amount, unit] = SIZE.exec(model?.modelId ?? '') ?? [];
   const parameters = Number(amount) * (unit?.toLowerCase() === 'b' ? 1e9 : 1e6);
-  // A "1m" is a context length.
+  // A "1m" in an id is a context length and not a size, so a figure under 100 million is ignored.
   if (parameters >= 1e8 && parameters <= MOST_PARAMETERS_OF_SMALL) return 'small';
   return budgetMs !== undefined && budgetMs >= LEAST_MS_FOR_PHASES ? 'phases' : 'loop';
 }

@@ -1,9 +1,8 @@
 import { defineAgent, subAgent, type Agent, type Model, type Tool } from '../index.ts';
-import { documentTools, webTools } from '../tools/index.ts';
-import { citedTool } from './cited-tool.ts';
+import { documentTools, webTools, type Cite } from '../tools/index.ts';
 import { forInvestigator, forLead, forOneLoop, forPlanner, forSmallModel, forWriter } from './instructions.ts';
 import { chooseMethod, type Method } from './method.ts';
-import { cite, readNotebook, saveFinding } from './notebook.ts';
+import { cite, citedTool, readNotebook, saveFinding } from './notebook.ts';
 import { composeReport } from './report.ts';
 
 type Tools = Record<string, Tool>;
@@ -11,6 +10,8 @@ type Tools = Record<string, Tool>;
 /** Options of {@link researchAgent}. */
 export interface ResearchOptions {
   model?: Model;
+  /** Tried in order when the provider of `model` fails. */
+  fallbacks?: Model[];
   /** The budget that its runs will have. Only the choice of method depends on it. */
   budgetMs?: number;
   /** Default: by the model's size and the budget. */
@@ -29,28 +30,36 @@ const ON_TIME = { reserve: 'auto', countdown: true, compaction: true } as const;
 
 /** An agent whose output is a Markdown report with checked citations, and whose `partial` is its notes and sources. */
 export function researchAgent(options: ResearchOptions = {}): Agent<string> {
-  return researchAgentsBy(options)(options.method ?? chooseMethod(options.model, options.budgetMs));
+  const { files = [], onSkipped } = options;
+  return researchAgentOver(options, (label) =>
+    files.length > 0 ? documentTools(files, { cite: label, onSkipped }) : {},
+  );
 }
 
-/** Makes agents of several methods, which share one index of the documents. */
-export function researchAgentsBy(options: ResearchOptions): (method: Method) => Agent<string> {
-  const tools = sourceTools(options);
-  return (method) => assemble(options.model, method, tools);
+/** The same agent, with the document tools that `documents` makes in place of `files`. Several can so share an index. */
+export function researchAgentOver(options: ResearchOptions, documents: (cite: Cite) => Tools): Agent<string> {
+  const method = options.method ?? chooseMethod(options.model, options.budgetMs);
+  return assemble(options, method, { ...documents(cite), ...otherSources(options) });
 }
 
-function assemble(model: Model | undefined, method: Method, tools: Tools): Agent<string> {
+function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: Tools): Agent<string> {
   const common: Agent<string> = {
     name: 'research',
     model,
-    report: async ({ result, artifacts }) => composeReport(result, await readNotebook(artifacts)),
+    fallbacks,
+    report: async ({ result, artifacts, isDraft }) => composeReport(result, await readNotebook(artifacts), isDraft),
   };
 
   const names = Object.keys(tools);
   if (method === 'small' || names.length === 0) {
-    return defineAgent({ ...common, ...ON_TIME, countdown: false, instructions: forSmallModel(names[0]), tools });
+    // A small model searches once and then answers, so a draft would nearly double its run. If one is asked for, it comes
+    // straight after the first search, since the run may be over long before a fifth of its budget.
+    const instructions = forSmallModel(names[0]);
+    return defineAgent({ ...common, ...ON_TIME, countdown: false, draftAt: [0, 0.5], instructions, tools });
   }
   const withNotes = { ...tools, save_finding: saveFinding };
-  if (method === 'loop') return defineAgent({ ...common, ...ON_TIME, instructions: forOneLoop, tools: withNotes });
+  if (method === 'loop')
+    return defineAgent({ ...common, ...ON_TIME, draft: 'auto', instructions: forOneLoop, tools: withNotes });
 
   const investigator = defineAgent({
     name: 'investigator',
@@ -75,6 +84,7 @@ function assemble(model: Model | undefined, method: Method, tools: Tools): Agent
   const writer = defineAgent({ name: 'write', instructions: forWriter, countdown: true });
   return defineAgent({
     ...common,
+    draft: 'auto',
     phases: [
       { agent: planner, share: 1 },
       { agent: lead, share: 7 },
@@ -83,9 +93,8 @@ function assemble(model: Model | undefined, method: Method, tools: Tools): Agent
   });
 }
 
-function sourceTools({ files = [], onSkipped, web = false, tools = {} }: ResearchOptions): Tools {
+function otherSources({ web = false, tools = {} }: ResearchOptions): Tools {
   return {
-    ...(files.length > 0 && documentTools(files, { cite, onSkipped })),
     ...(web && webTools({ ...(web === true ? {} : web), cite })),
     ...Object.fromEntries(Object.entries(tools).map(([name, tool]) => [name, citedTool(name, tool)])),
   };

@@ -14,10 +14,8 @@ export class Artifacts {
   }
 
   async save(name: string, data: string | Uint8Array): Promise<void> {
-    const bytes = typeof data === 'string' ? Buffer.from(data) : data;
-    if (!(bytes instanceof Uint8Array)) throw invalidInput(`Artifact ${quote(name)} must be a string or bytes.`);
-    if (bytes.length > MAX_ARTIFACT_BYTES) throw invalidInput(`Artifact ${quote(name)} is over 256 MB. Split it.`);
-    await this.#folder.store.put(this.#key(name), bytes);
+    checkArtifactData(name, data);
+    await this.#folder.store.put(this.#key(name), typeof data === 'string' ? Buffer.from(data) : data);
   }
 
   async read(name: string): Promise<Uint8Array | undefined> {
@@ -37,6 +35,16 @@ export class Artifacts {
       );
     }
     return `${this.#folder.path}/artifacts/${encoded}`;
+  }
+}
+
+/** Throws unless `data` can be saved. It makes no copy, so it can come before any work on the data. */
+export function checkArtifactData(name: string, data: string | Uint8Array): void {
+  if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
+    throw invalidInput(`Artifact ${quote(name)} must be a string or bytes.`);
+  }
+  if (data.length > MAX_ARTIFACT_BYTES || Buffer.byteLength(data) > MAX_ARTIFACT_BYTES) {
+    throw invalidInput(`Artifact ${quote(name)} is over 256 MB. Split it.`);
   }
 }
 

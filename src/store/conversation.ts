@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LanguageModelV3Message, LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
+import { isStep } from '../core/continuation.ts';
 import type { EventOf, LogEvent } from '../core/events.ts';
-import type { MessagePlacement } from '../core/policy.ts';
+import type { Policy } from '../core/policy.ts';
 import { toolCallId } from '../core/run-state.ts';
-import { withText } from './append-text.ts';
-import type { Messages, StoredReply, StoredResult, Unread } from './record-entries.ts';
+import { withText } from '../agent/message-text.ts';
+import { textOf, type Messages, type StoredReply, type StoredResult, type Unread } from './record-entries.ts';
 import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
 
 /** A tool call of the latest step. */
@@ -25,10 +26,13 @@ export interface StepCall {
 export class Conversation {
   readonly #record: RunRecord;
   #messages: Messages;
-  #placement: MessagePlacement = 'user';
+  #policy: Pick<Policy, 'messagePlacement' | 'countdownPlacement' | 'phases'> = { messagePlacement: 'user' };
+  #latestReply?: StoredReply;
   #steps = 0;
   #overflows = 0;
+  #characters = 0;
   #calls = new Map<string, StepCall>();
+  #callsWithoutResult = 0;
 
   constructor(record: RunRecord, earlier: Messages = { all: [], asks: [] }) {
     this.#messages = earlier;
@@ -40,15 +44,25 @@ export class Conversation {
     return this.#messages;
   }
 
+  /** Compactions aside. */
+  get latestReply(): StoredReply | undefined {
+    return this.#latestReply;
+  }
+
   /** How many requests since the last reply were too long. */
   get overflows(): number {
     return this.#overflows;
   }
 
+  /** About how long all that it has taken in is. */
+  get characters(): number {
+    return this.#characters;
+  }
+
   /** What the model is sent, ending in `prompt`. A deep copy, as tools and middleware may change what they are given. */
   context(prompt?: string): LanguageModelV3Message[] {
     const { all, compacted = all } = this.#messages;
-    return copyOf(prompt === undefined ? compacted : withText(compacted, prompt, this.#placement));
+    return copyOf(prompt === undefined ? compacted : withText(compacted, prompt, this.#policy.messagePlacement));
   }
 
   /** What the model was sent for its latest reply. Few tools read it, so it is copied only once it is asked for. */
@@ -66,7 +80,7 @@ export class Conversation {
   async extend(events: LogEvent[]): Promise<void> {
     const changes = await pLimit(CONCURRENT_READS).map(events, (event) => this.#load(event));
     // A resumed run's first messages come before its agent opens, and may follow a tool's result.
-    this.#placement = events.find((event) => event.type === 'agent_opened')?.policy.messagePlacement ?? this.#placement;
+    this.#policy = events.find((event) => event.type === 'agent_opened')?.policy ?? this.#policy;
     for (const apply of changes) apply?.();
   }
 
@@ -74,24 +88,35 @@ export class Conversation {
   async #load(event: LogEvent): Promise<(() => void) | undefined> {
     switch (event.type) {
       case 'run_started': {
-        const inherited = event.resumes === undefined ? undefined : await this.#record.inherited().read();
+        const inherited =
+          event.resumes === undefined ? undefined : this.#counted(await this.#record.inherited().read());
         return inherited && (() => (this.#messages = inherited));
       }
       case 'message':
-        return () => this.#addText(event.text, event.kind === 'prompt' || event.kind === 'steer');
+        return () => this.#addText(this.#counted(event.text), event.kind);
       case 'model_call_succeeded': {
-        const reply = await this.#record.reply(event.call).require();
+        const reply = this.#counted(await this.#record.reply(event.call).require());
         return () => this.#addReply(reply);
       }
       case 'model_call_failed':
         return event.failure.kind === 'context_overflow' ? () => (this.#overflows += 1) : undefined;
+      case 'model_call_skipped':
+        return () => (this.#overflows = 0);
       case 'tool_call_ended': {
-        const result = await this.#resultOf(event);
-        return () => (this.#calls.has(event.id) ? this.#addResult(event.id, result) : this.#addPhaseReport(event));
+        const result = this.#counted(await this.#resultOf(event));
+        return () =>
+          this.#calls.has(event.id)
+            ? this.#addResult(event.id, result)
+            : this.#addReport(`Phase "${event.name}"`, event.text!);
       }
       default:
         return undefined;
     }
+  }
+
+  #counted<Value>(value: Value): Value {
+    this.#characters += JSON.stringify(value ?? null).length;
+    return value;
   }
 
   async #resultOf({ id, text, state }: EventOf<'tool_call_ended'>): Promise<StepCall['result']> {
@@ -104,26 +129,33 @@ export class Conversation {
     this.#messages = { all: change(all), compacted: compacted && change(compacted), asks };
   }
 
-  #addText(text: string, isAsk = false): void {
-    this.#change((messages) => withText(messages, text, this.#placement));
-    if (isAsk) this.#messages.asks = [...this.#messages.asks, text];
+  #addText(text: string, kind?: EventOf<'message'>['kind']): void {
+    const { messagePlacement, countdownPlacement = messagePlacement } = this.#policy;
+    this.#change((messages) => withText(messages, text, kind === 'countdown' ? countdownPlacement : messagePlacement));
+    if (kind === 'prompt' || kind === 'steer') this.#messages.asks = [...this.#messages.asks, text];
   }
 
-  #addReply({ content, toolCalls, prompt, compacted }: StoredReply): void {
+  #addReply(reply: StoredReply): void {
+    const { content, toolCalls, prompt, compacted, purpose } = reply;
     this.#overflows = 0;
     if (compacted !== undefined) {
       this.#messages = { ...this.#messages, compacted: withText([], compacted, 'user') };
       return;
     }
+    if (reply.isWithheld) return;
+    if (this.#policy.phases) return this.#addReport('A draft of the answer', textOf(reply));
+    this.#latestReply = reply;
     if (prompt !== undefined) this.#addText(prompt);
     this.#change((messages) => [...messages, { role: 'assistant', content }]);
+    if (!isStep(purpose, reply.unfinished?.why)) return;
 
     const unfinished = [...this.#calls.values()].filter(({ result }) => result?.unread);
     this.#steps += 1;
     this.#calls = new Map();
+    this.#callsWithoutResult = toolCalls.length;
+    const parts = new Map(content.filter((part) => part.type === 'tool-call').map((part) => [part.toolCallId, part]));
     for (const [index, call] of toolCalls.entries()) {
-      const part = content.find((each) => each.type === 'tool-call' && each.toolCallId === call.toolCallId);
-      const { toolName: name, input: shownInput } = part as Extract<typeof part, { type: 'tool-call' }>;
+      const { toolName: name, input: shownInput } = parts.get(call.toolCallId)!;
       const asked = { toolCallId: call.toolCallId, name, input: call.writtenInput ?? shownInput, shownInput };
       const readsOn = unfinished.find((old) => repeats(asked, old))?.result?.unread;
       this.#calls.set(toolCallId(this.#steps, index), { ...asked, readsOn });
@@ -131,14 +163,17 @@ export class Conversation {
   }
 
   #addResult(id: string, result: StepCall['result']): void {
-    this.#calls.get(id)!.result = result;
+    const call = this.#calls.get(id)!;
+    if (call.result === undefined) this.#callsWithoutResult -= 1;
+    call.result = result;
+    if (this.#callsWithoutResult > 0) return;
     const content = [...this.#calls.values()].map(resultPart);
-    if (content.every((part) => part !== undefined))
-      this.#change((messages) => [...messages, { role: 'tool', content }]);
+    this.#change((messages) => [...messages, { role: 'tool', content }]);
   }
 
-  #addPhaseReport({ name, text }: EventOf<'tool_call_ended'>): void {
-    const report = { type: 'text', text: `[Phase "${name}"]\n${text}` } as const;
+  /** The conversation of a run of phases is what it tells the next phase. */
+  #addReport(title: string, text: string): void {
+    const report = { type: 'text', text: `[${title}]\n${text}` } as const;
     this.#change((messages) => [...messages, { role: 'assistant', content: [report] }]);
   }
 }
@@ -159,7 +194,7 @@ function copyOf<Json>(value: Json): Json {
   return copy;
 }
 
-function resultPart(call: StepCall): LanguageModelV3ToolResultPart | undefined {
+function resultPart(call: StepCall): LanguageModelV3ToolResultPart {
   const { name: toolName, result } = call;
-  return result && { type: 'tool-result', toolCallId: call.toolCallId, toolName, output: result.output };
+  return { type: 'tool-result', toolCallId: call.toolCallId, toolName, output: result!.output };
 }

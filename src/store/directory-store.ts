@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import { link, mkdir, open, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { link, mkdir, open, readdir, readFile, rename, rm, unlink, writeFile } from 'node:fs/promises';
 import { dirname, join, resolve } from 'node:path';
 import type { Store } from './store.ts';
 
@@ -11,8 +11,7 @@ export function directoryStore(directory: string): Store {
   return {
     location: root,
     get: (key) => readFile(join(root, key)).catch(unless('ENOENT', undefined)).catch(unless('ENOTDIR', undefined)),
-    create: (key, data) =>
-      publish(join(root, key), data, (draft, path) => link(draft, path).then(() => true, unless('EEXIST', false))),
+    create: (key, data) => publish(join(root, key), data, linkUnlessTaken),
     put: (key, data) => publish(join(root, key), data, rename),
     async list(folder) {
       const names = await readdir(join(root, folder)).catch(unless('ENOENT', []));
@@ -30,15 +29,25 @@ async function publish<Result>(
 ): Promise<Result> {
   const folder = dirname(path);
   const draft = join(folder, DRAFT_PREFIX + randomUUID());
-  await mkdir(folder, { recursive: true, mode: 0o700 });
+  const write = (): Promise<void> => writeFile(draft, data, { flush: true });
   try {
-    await writeFile(draft, data, { flush: true });
+    await write().catch(async (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'ENOENT') throw error;
+      await mkdir(folder, { recursive: true, mode: 0o700 }).then(write);
+    });
     const result = await move(draft, path);
     await flushFolder(folder);
     return result;
-  } finally {
-    await rm(draft, { force: true });
+  } catch (error) {
+    await rm(draft, { force: true }).catch(() => {});
+    throw error;
   }
+}
+
+async function linkUnlessTaken(draft: string, path: string): Promise<boolean> {
+  const isLinked = await link(draft, path).then(() => true, unless('EEXIST', false));
+  await unlink(draft);
+  return isLinked;
 }
 
 async function flushFolder(folder: string): Promise<void> {

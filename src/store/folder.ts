@@ -1,6 +1,8 @@
 import { TimeboxError } from '../core/errors.ts';
 import type { Store } from './store.ts';
 
+export const CONCURRENT_READS = 32;
+
 /** One key of a store, holding JSON. */
 export interface JsonFile<Value> {
   read(): Promise<Value | undefined>;
@@ -51,4 +53,10 @@ export class Folder {
     };
     return file;
   }
+}
+
+/** For `catch`, where a damaged file is to count as a missing one. */
+export function unlessDamaged(error: unknown): undefined {
+  if (!(error instanceof TimeboxError && error.code === 'damaged_record')) throw error;
+  return undefined;
 }

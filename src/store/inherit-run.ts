@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { rootRunId } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { readMessages, stateOf, withEnding } from './read-run.ts';
@@ -6,12 +7,32 @@ import type { Messages } from './record-entries.ts';
 import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
 
 /**
- * Copies a run's conversation and artifacts into the record of the run that resumes it. The first stays as it was, and
+ * Copies a run's conversation, artifacts and context into the record of the run that resumes it. The first stays as it was, and
  * can be deleted without harm to the second.
  */
 export async function inheritRun(record: RunRecord, fromId: string): Promise<Messages> {
   const done = await record.inherited().read();
-  return done ?? record.inherited().settle(await copyFrom(record, fromId));
+  if (done) return done;
+  const messages = await copyFrom(record, fromId);
+  const [started] = await record.batch(0).require();
+  if (started?.type === 'run_started' && started.context === undefined) {
+    await record.inheritedContext().settle({ context: await readContext(record.sibling(fromId)) });
+  }
+  return record.inherited().settle(messages);
+}
+
+/** The context that a run was given. A child has that of the run at the top, and a resumed run may have inherited one. */
+export async function readContext(record: RunRecord): Promise<unknown> {
+  const root = record.sibling(rootRunId(record.runId));
+  const [started] = (await root.batch(0).read()) ?? [];
+  if (started?.type !== 'run_started') return undefined;
+  if (started.context !== undefined || started.resumes === undefined) return started.context;
+  const copy = await root.inheritedContext().read();
+  if (copy) return copy.context;
+  // The run has not opened. A plain Temporal client can name any run to resume, and only an earlier one rules out a circle.
+  const source = root.sibling(started.resumes);
+  const header = await source.readHeader();
+  return header && header.startedAt < started.at ? readContext(source) : undefined;
 }
 
 /** Copies the artifacts, and gives the conversation. */

@@ -1,18 +1,21 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
-import { applyEvent } from '../core/apply-event.ts';
+import pLimit from 'p-limit';
+import { outputText } from '../agent/message-text.ts';
+import { joinContinuation } from '../core/continuation.ts';
 import { endingEvents } from '../core/ending.ts';
 import type { LogEvent } from '../core/events.ts';
-import { initialState, lastAttempts, type RunState } from '../core/run-state.ts';
-import { toStatus, type RunStatus, type RunTexts } from '../core/run-status.ts';
+import { partialWorkOf, SHOWN_WORK, type PartialWork } from '../core/partial-work.ts';
+import type { RunState } from '../core/run-state.ts';
+import { toStatus, type RunStatus, type RunTexts, type WorkSoFar } from '../core/run-status.ts';
 import type { StopCause } from '../core/stop-cause.ts';
+import { clip } from '../core/text.ts';
 import { Conversation } from './conversation.ts';
-import type { Messages } from './record-entries.ts';
-import type { RunRecord } from './run-record.ts';
+import { textOf, type Messages } from './record-entries.ts';
+import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
+import { endSummary, readSummary, summarize, type Summary } from './run-summary.ts';
 
 export function stateOf(log: LogEvent[]): RunState {
-  const [first] = log;
-  if (first?.type !== 'run_started') throw new Error('A log opens with run_started.');
-  return log.reduce(applyEvent, initialState(first));
+  return summarize(log).state;
 }
 
 /** The log as it would be had the workflow ended it for `cause`. One that has its end stays as it is. */
@@ -22,31 +25,69 @@ export function withEnding(log: LogEvent[], cause: StopCause, at: number): LogEv
   return [...log, ...endingEvents(state, cause).map((event) => ({ ...event, at }))];
 }
 
-export async function readStatus(record: RunRecord, log: LogEvent[]): Promise<RunStatus<unknown>> {
-  return toStatus(stateOf(log), await readTexts(record, log), Date.now());
+export function readStatus(record: RunRecord, log: LogEvent[]): Promise<RunStatus<unknown>> {
+  return statusFromSummary(record, summarize(log));
 }
 
-async function readTexts(record: RunRecord, log: LogEvent[]): Promise<RunTexts> {
-  const state = stateOf(log);
-  if (state.stop === undefined) return {};
+export async function statusFromSummary(record: RunRecord, summary: Summary): Promise<RunStatus<unknown>> {
+  return toStatus(summary.state, await readTexts(record, summary), Date.now());
+}
+
+/** The texts of a status, as the caller gets them: after the agent's `report`, where it has made one. */
+async function readTexts(record: RunRecord, summary: Summary): Promise<RunTexts> {
+  const { state } = summary;
+  const draft = state.draft?.abridged && (await record.draft().require()).output;
+  if (state.stop === undefined) return { draft };
+
   const hasOutput = state.stop.reason === null || state.stop.forced === true;
   const report = await record.report().read();
-  if (report !== undefined) return hasOutput ? { output: report } : { partial: report };
-  if (state.policy?.phases) return textsOfPhases(record, log, hasOutput);
-  if (!hasOutput) return { partial: await record.firstText(lastAttempts(state)) };
+  if (hasOutput && report !== undefined) return { draft, output: report };
+  const own = hasOutput ? undefined : await readPartialWork(record, partialWorkOf(state));
+  if (report !== undefined) return { ...own, draft, partial: report };
+  if (state.policy?.phases) return { ...own, ...(await textsOfPhases(record, summary, hasOutput)), draft };
+  if (own) return { ...own, draft };
   const { answer } = await record.reply(state.lastReply).require();
-  return { output: answer && 'output' in answer ? answer.output : null };
+  return { draft, output: answer && 'output' in answer ? answer.output : null };
 }
 
 /** The texts of the latest phase, or else the last report that one made. */
-async function textsOfPhases(record: RunRecord, log: LogEvent[], hasOutput: boolean): Promise<RunTexts> {
-  const runId = log.findLast((event) => event.type === 'tool_call_started')?.runId;
+async function textsOfPhases(record: RunRecord, { state, lastReport }: Summary, hasOutput: boolean): Promise<RunTexts> {
+  const runId = state.toolCalls.findLast((call) => call.runId !== undefined)?.runId;
   const phase = runId === undefined ? undefined : record.sibling(runId);
-  const phaseLog = (await phase?.readLog()) ?? [];
-  const texts = phaseLog.length > 0 ? await readTexts(phase!, withEnding(phaseLog, { reason: 'cancelled' }, 0)) : {};
+  const ofPhase = phase && (await readSummary(phase));
+  const texts = ofPhase ? await readTexts(phase, endSummary(ofPhase, { reason: 'cancelled' }, 0)) : {};
   if (hasOutput) return texts;
-  const reports = log.flatMap((event) => (event.type === 'tool_call_ended' && event.usage ? [event.text] : []));
-  return { partial: texts.partial ?? reports.at(-1) };
+  return { partial: texts.partial ?? lastReport, ...(texts.workSoFar && { workSoFar: texts.workSoFar }) };
+}
+
+/** What a run with no answer has to show. */
+export async function readPartialWork(
+  record: RunRecord,
+  work: PartialWork,
+): Promise<{ partial: string | null; workSoFar: WorkSoFar | null }> {
+  const [partial, workSoFar] = await Promise.all([readLastTurn(record, work), readWorkSoFar(record, work)]);
+  return { partial, workSoFar };
+}
+
+async function readLastTurn(record: RunRecord, { partialOf, continues }: PartialWork): Promise<string | null> {
+  const texts = await pLimit(CONCURRENT_READS).map(partialOf, (call) => record.callText(call));
+  const latest = texts.find((text) => text !== null) ?? null;
+  const earlier = continues === undefined ? undefined : (await record.reply(continues).require()).unfinished?.text;
+  return earlier === undefined ? latest : joinContinuation(earlier, latest ?? '');
+}
+
+async function readWorkSoFar(record: RunRecord, { lastSaid, findings = [] }: PartialWork): Promise<WorkSoFar | null> {
+  const [reply, found] = await Promise.all([
+    lastSaid === undefined ? undefined : record.reply(lastSaid).require(),
+    Promise.all(
+      findings.map(async ({ id, tool, text }) => ({
+        tool,
+        text: text ?? clip(outputText((await record.result(id).require()).output), SHOWN_WORK.findingLength),
+      })),
+    ),
+  ]);
+  const said = (reply && clip(textOf(reply), SHOWN_WORK.saidLength)) || null;
+  return said === null && found.length === 0 ? null : { said, found };
 }
 
 export async function readMessages(record: RunRecord, log: LogEvent[], earlier?: Messages): Promise<Messages> {
@@ -62,7 +103,7 @@ export async function readTranscript(record: RunRecord, log: LogEvent[]): Promis
 
 /** The ids of a run's children, and of theirs. */
 export async function readDescendants(record: RunRecord): Promise<string[]> {
-  const ids = (await record.readLog()).flatMap((event) => (event.type === 'tool_call_started' && event.runId) || []);
+  const ids = (await readSummary(record))?.state.toolCalls.flatMap(({ runId }) => runId ?? []) ?? [];
   return [...ids, ...(await Promise.all(ids.map((id) => readDescendants(record.sibling(id))))).flat()];
 }
 

@@ -4,11 +4,11 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
 } from '@ai-sdk/provider';
-import type { Purpose, RequestedCall } from '../core/events.ts';
+import type { Purpose, RequestedCall, Unfinished } from '../core/events.ts';
 import type { Usage } from '../core/usage.ts';
 
-/** The version of the record's layout and of the shapes in this file. */
-export const RECORD_FORMAT = 1;
+/** The version of the record's layout and of the shapes in this file. Format 2 only adds to format 1. */
+export const RECORD_FORMAT = 2;
 
 export interface RecordHeader {
   format: number;
@@ -46,16 +46,24 @@ export interface StoredCall extends RequestedCall {
 export interface StoredReply {
   model: string;
   purpose: Purpose;
-  /** What the model was asked for a last turn. It enters the transcript only with its reply. */
+  /** What was added to the request, such as the call for a last turn. It enters the transcript only with its reply. */
   prompt?: string;
   /** With all provider metadata, to be sent back as it came. */
   content: AssistantContent;
+  /** The reply's text, where that is not all the text in `content`, as after commentary. */
+  text?: string;
+  /** Set when the model's turn goes on. `text` is the answer so far, if an output limit has cut it. */
+  unfinished?: { why: Unfinished; text?: string };
   /** The calls that are ours to run. */
   toolCalls: StoredCall[];
-  /** For a reply that ends the work. `isDone` is false for a hand-over summary. */
+  /** For a draft, or a reply that ends the work. `isDone` is false for a hand-over summary. */
   answer?: { output: unknown; isDone: boolean } | { problem: string };
+  /** Set on a draft that stays out of the conversation. */
+  isWithheld?: true;
   /** For a compaction: the one message that replaces the conversation. */
   compacted?: string;
+  address?: string;
+  warnings?: string[];
   usage: Usage;
   contextTokens: number;
   startedAt: number;
@@ -72,6 +80,7 @@ export interface StoredResult {
   state: 'succeeded' | 'failed';
   output: LanguageModelV3ToolResultOutput;
   unread?: Unread;
+  warnings?: string[];
   startedAt: number;
   finishedAt: number;
 }
@@ -80,8 +89,30 @@ export interface StoredResult {
 export interface Claim {
   /** Unique to the writer, who can so tell whether the claim is its own. Absent when the attempt was given up. */
   by?: string;
+  /** The writer's process, where the system can show another process on the same machine whether it still runs. */
+  process?: string;
 }
 
-export function textOf({ content }: StoredReply): string {
-  return content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+export function textOf({ content, text }: Pick<StoredReply, 'content' | 'text'>): string {
+  return text ?? content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** A reply as its file has it. A long answer that is the reply's own text is not written a second time. */
+export interface PackedReply extends StoredReply {
+  /** Set when `answer.output` is `null` in the file, and stands for the reply's text. */
+  isAnswerText?: true;
+}
+
+const LONG_ANSWER_LENGTH = 4000;
+
+export function packReply(reply: StoredReply): PackedReply {
+  const { answer } = reply;
+  if (answer === undefined || !('output' in answer) || typeof answer.output !== 'string') return reply;
+  if (answer.output.length < LONG_ANSWER_LENGTH || answer.output !== textOf(reply)) return reply;
+  return { ...reply, answer: { ...answer, output: null }, isAnswerText: true };
+}
+
+export function unpackReply(packed: PackedReply): StoredReply {
+  const { isAnswerText, ...reply } = packed;
+  return isAnswerText ? { ...reply, answer: { isDone: true, ...reply.answer, output: textOf(reply) } } : packed;
 }

@@ -1,25 +1,29 @@
 import { createHash } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { HookName, HookOutcome } from '../agent/hooks.ts';
+import { childRunId, rootRunId } from '../core/children.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
 import { Artifacts } from './artifacts.ts';
-import { Folder, type JsonFile } from './folder.ts';
+import { CallText } from './call-text.ts';
+import { CONCURRENT_READS, Folder, unlessDamaged, type JsonFile } from './folder.ts';
 import {
+  packReply,
   RECORD_FORMAT,
-  textOf,
+  unpackReply,
   type Claim,
   type Definition,
   type Messages,
+  type PackedReply,
   type RecordHeader,
   type StoredReply,
   type StoredResult,
 } from './record-entries.ts';
 import type { Store } from './store.ts';
 
-export const CONCURRENT_READS = 32;
+export { CONCURRENT_READS };
 
-/** The files of one run. All but streamed text, artifacts and hooks' outcomes are written once and never change. */
+/** The files of one run. All but the summary, the draft, artifacts and hooks' outcomes are written once and never change. */
 export class RunRecord {
   readonly runId: string;
   readonly folder: Folder;
@@ -42,6 +46,16 @@ export class RunRecord {
     return (await this.folder.store.list(this.folder.path)).length > 0;
   }
 
+  /** The ids of the children that have records, and of theirs. Only their folders' names begin as a child's would. */
+  async findChildren(): Promise<string[]> {
+    const { store } = this.folder;
+    const start = slugOf(childRunId(this.runId, ''));
+    const names = (await store.list('runs')).filter((name) => name.startsWith(start));
+    const found = await pLimit(CONCURRENT_READS).map(names, (name) => recordIn(store, name));
+    const ids = found.flatMap((each) => each?.header.runId ?? []);
+    return ids.filter((id) => id !== this.runId && rootRunId(id) === this.runId);
+  }
+
   /** The log goes first, so that a removal that is cut short leaves nothing that passes for a whole run. */
   async remove(): Promise<void> {
     const { store, path } = this.folder;
@@ -61,9 +75,19 @@ export class RunRecord {
     return this.folder.json('inherited');
   }
 
+  /** For a resumed run that was given no context: its copy of the earlier run's. */
+  inheritedContext(): JsonFile<{ context?: unknown }> {
+    return this.folder.json('context');
+  }
+
   /** What the agent's `report` made of the run's end. */
   report(): JsonFile<string> {
     return this.folder.json('report');
+  }
+
+  /** The latest draft, whole. It counts once the log says that a draft was written. */
+  draft(): JsonFile<{ output: unknown }> {
+    return this.folder.json('draft');
   }
 
   hook(name: HookName): JsonFile<HookOutcome> {
@@ -80,12 +104,18 @@ export class RunRecord {
   }
 
   reply(call: number): JsonFile<StoredReply> {
-    return this.folder.json(`model/${call}`);
+    const file = this.folder.json<PackedReply>(`model/${call}`);
+    return {
+      read: () => file.read().then((reply) => reply && unpackReply(reply)),
+      require: () => file.require().then(unpackReply),
+      settle: (reply) => file.settle(packReply(reply)).then(unpackReply),
+      replace: (reply) => file.replace(packReply(reply)),
+    };
   }
 
-  /** The text of a model call, while it streams. */
-  streamedText(call: number): JsonFile<string> {
-    return this.folder.json(`model/${call}.text`);
+  /** The text of a model call, from while it streams. */
+  streamedText(call: number): CallText {
+    return new CallText(this.folder, call, this.reply(call));
   }
 
   result(id: string): JsonFile<StoredResult> {
@@ -96,14 +126,9 @@ export class RunRecord {
     return this.folder.json(`tools/${id}.attempt-${attempt}`);
   }
 
-  /** The first text among some model calls, as far as it got. */
-  async firstText(calls: number[]): Promise<string | null> {
-    for (const call of calls) {
-      const [reply, streamed] = await Promise.all([this.reply(call).read(), this.streamedText(call).read()]);
-      const text = reply && reply.purpose !== 'compaction' ? textOf(reply) : streamed;
-      if (text) return text;
-    }
-    return null;
+  /** The text of a model call, as far as it got. */
+  async callText(call: number): Promise<string | null> {
+    return (await this.streamedText(call).read()) || null;
   }
 
   /** The events in the batches from `from` up to `to`, all of which are stored. */
@@ -124,17 +149,16 @@ export class RunRecord {
   }
 }
 
-/** Every record's header, newest first. A damaged one is left out, so that it does not hide the others. */
-export async function listRecords(store: Store): Promise<RecordHeader[]> {
-  const names = (await store.list('runs')).filter((name) => !name.startsWith('.'));
-  const headers = await pLimit(CONCURRENT_READS).map(names, (name) =>
-    headerIn(new Folder(store, `runs/${name}`))
-      .read()
-      .catch((error: unknown) => {
-        if (!(error instanceof TimeboxError)) throw error;
-      }),
-  );
-  return headers.filter((header) => header !== undefined).sort((a, b) => b.startedAt - a.startedAt);
+/** The record in a folder under `runs`, or `undefined` if its header is missing or damaged. */
+export async function recordIn(
+  store: Store,
+  name: string,
+): Promise<{ record: RunRecord; header: RecordHeader } | undefined> {
+  const header = await headerIn(new Folder(store, `runs/${name}`))
+    .read()
+    .catch(unlessDamaged);
+  const isInPlace = typeof header?.runId === 'string' && folderName(header.runId) === name;
+  return isInPlace ? { record: new RunRecord(store, header.runId), header } : undefined;
 }
 
 function headerIn(folder: Folder): JsonFile<RecordHeader> {
@@ -143,6 +167,9 @@ function headerIn(folder: Folder): JsonFile<RecordHeader> {
 
 /** Readable, and safe for any id on any file system, one that ignores case included. */
 export function folderName(runId: string): string {
-  const slug = runId.replaceAll(/[^\w-]+/g, '_').slice(0, 48);
-  return `${slug}-${createHash('sha256').update(runId).digest('hex').slice(0, 16)}`;
+  return `${slugOf(runId)}-${createHash('sha256').update(runId).digest('hex').slice(0, 16)}`;
+}
+
+function slugOf(runId: string): string {
+  return runId.replaceAll(/[^\w-]+/g, '_').slice(0, 48);
 }

@@ -31,7 +31,7 @@ export interface EndedSpan {
   errorType?: string;
 }
 
-export interface Exporters {
+interface Exporters {
   meter: Meter;
   send(span: EndedSpan): void;
   flush(): Promise<unknown>;

@@ -1,21 +1,16 @@
-import type { Agent } from '../agent/agent.ts';
 import { invalidInput } from '../core/errors.ts';
-import type { LogEvent } from '../core/events.ts';
-import type { RunRecord } from '../store/run-record.ts';
 import type { Protocols } from './exporters.ts';
+import type { AgentsOf, Telemetry } from './log-observer.ts';
 
-/** Turns runs' logs into spans and metrics. Nothing that it does can delay or fail a run. */
-export interface Telemetry {
-  /** To be told of each batch by the one worker that stored it, so that nothing is reported twice. */
-  observe(record: RunRecord, index: number, batch: LogEvent[]): void;
-  flush(): Promise<void>;
-}
+export type { AgentsOf, Telemetry };
 
-/** Nothing, unless the standard `OTEL_*` variables name an endpoint. OpenTelemetry is loaded only then. */
-export function telemetryFor(agents: ReadonlyMap<string, Agent>): Telemetry | undefined {
+/**
+ * Returns `undefined` unless the standard `OTEL_*` variables name an endpoint. OpenTelemetry is loaded only if they do.
+ */
+export function telemetryFor(agentsOf: AgentsOf): Telemetry | undefined {
   const protocols = { traces: protocolOf('TRACES'), metrics: protocolOf('METRICS') };
   if (!protocols.traces && !protocols.metrics) return undefined;
-  const loading = import('./log-observer.ts').then(({ observeLogs }) => observeLogs(agents, protocols));
+  const loading = import('./log-observer.ts').then(({ observeLogs }) => observeLogs(agentsOf, protocols));
   return {
     observe: (...batch) => void loading.then((telemetry) => telemetry.observe(...batch)),
     flush: async () => (await loading).flush(),

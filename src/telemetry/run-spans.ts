@@ -34,13 +34,13 @@ export class RunSpans {
   static async open(
     record: RunRecord,
     started: EventOf<'run_started'>,
-    agents: ReadonlyMap<string, Agent>,
+    agents: ReadonlyMap<string, Agent> | undefined,
   ): Promise<RunSpans> {
     const root = await record.sibling(started.lineage?.rootId ?? started.runId).readHeader();
     return new RunSpans(
       initialState(started),
       hash(`${root?.startedAt} ${root?.runId}`, 32),
-      agents.get(started.agent),
+      agents?.get(started.agent),
     );
   }
 
@@ -50,8 +50,8 @@ export class RunSpans {
     this.#agent = agent;
   }
 
-  /** Gives the span that `event` ends, if any. */
-  take(event: LogEvent): EndedSpan | undefined {
+  /** Applies `event` to the run's state. Returns the span that the event ends, or `undefined`. */
+  addEvent(event: LogEvent): EndedSpan | undefined {
     this.state = applyEvent(this.state, event);
     switch (event.type) {
       case 'run_started':
@@ -89,7 +89,7 @@ export class RunSpans {
       ...this.#end(event.call, event, 'chat', model, {
         'gen_ai.provider.name': provider && (PROVIDER_NAMES[provider] ?? provider),
         'gen_ai.request.model': model,
-        ...tokens(ending.usage),
+        ...tokenAttributes(ending.usage),
         'timebox.purpose': purpose,
       }),
       kind: SpanKind.CLIENT,
@@ -109,14 +109,14 @@ export class RunSpans {
   #runSpan(event: EventOf<'run_ended'>): EndedSpan {
     const { runId, agent, usage, lineage } = this.state;
     const attributes = {
-      ...tokens(usage),
+      ...tokenAttributes(usage),
       'timebox.status': event.status,
       'timebox.forced': event.forced ?? false,
       'timebox.cut_stage': event.stage,
     };
     return {
       ...this.#end('run', event, 'invoke_agent', agent, attributes),
-      // A child's id is the place of the call that made it.
+      // A child run's id is also the place of the tool call that started it, so its hash is that call's span id.
       parentId: lineage && this.#spanId(runId),
       errorType: event.reason ?? undefined,
     };
@@ -164,7 +164,7 @@ export class RunSpans {
   }
 }
 
-function tokens(usage: Usage | undefined): Attributes {
+function tokenAttributes(usage: Usage | undefined): Attributes {
   return { 'gen_ai.usage.input_tokens': usage?.inputTokens, 'gen_ai.usage.output_tokens': usage?.outputTokens };
 }
 

@@ -17,7 +17,7 @@ export class LeakedLocks {
   readonly #isBusy: (workflowId: string) => boolean;
   /** The workflows that may yet leak. Children are added as they are found. */
   readonly #watched = new Map<string, Report>();
-  readonly #settled = new Set<string>();
+  readonly #unwatched = new Set<string>();
   readonly #released = new Map<string, number>();
   #latest: Promise<unknown> = Promise.resolve();
 
@@ -28,10 +28,12 @@ export class LeakedLocks {
   }
 
   watch(workflowId: string, report: Report = 'none'): void {
-    if (!this.#settled.has(workflowId)) this.#watched.set(workflowId, report);
+    if (!this.#unwatched.has(workflowId)) this.#watched.set(workflowId, report);
   }
 
-  /** Releases what has leaked so far. Gives the workflows that are still open, parents first. */
+  /**
+   * Releases the locks that have leaked so far. Returns the ids of the workflows that are still open, parents first.
+   */
   release(): Promise<string[]> {
     const open = this.#latest.then(() => this.#releaseAll());
     this.#latest = open.catch(() => {});
@@ -49,18 +51,19 @@ export class LeakedLocks {
       }
       if (!isClosed) open.push(workflowId);
 
-      // A call that is still in flight may have lifted its own lock.
+      // A call that is still in flight may have lifted its own lock in order to sleep. Releasing that lock here would
+      // release it twice, so the count waits until the workflow has no call in flight.
       const isFinal = isClosed && !this.#isBusy(workflowId);
-      if (isFinal) await this.#releaseUpTo(runId, leftOpen(history));
+      if (isFinal) await this.#releaseUpTo(runId, countUnanswered(history));
       if (isClosed && report === 'lost') await this.#releaseUpTo(`report of ${workflowId}`, 1);
-      if (isFinal && report !== 'awaited') this.#settle(workflowId);
+      if (isFinal && report !== 'awaited') this.#unwatch(workflowId);
     }
     return open;
   }
 
-  #settle(workflowId: string): void {
+  #unwatch(workflowId: string): void {
     this.#watched.delete(workflowId);
-    this.#settled.add(workflowId);
+    this.#unwatched.add(workflowId);
   }
 
   async #releaseUpTo(key: string, leaked: number): Promise<void> {
@@ -86,7 +89,7 @@ function childrenIn(history: History): Map<string, boolean> {
   return children;
 }
 
-function leftOpen(history: History): number {
+function countUnanswered(history: History): number {
   const asked = history.filter(
     (event) =>
       event.activityTaskScheduledEventAttributes ??

@@ -1,4 +1,4 @@
-import { once, setMaxListeners } from 'node:events';
+import { once } from 'node:events';
 import type { TestWorkflowEnvironment } from '@temporalio/testing';
 
 /**
@@ -7,40 +7,52 @@ import type { TestWorkflowEnvironment } from '@temporalio/testing';
  */
 export class ServerTime {
   readonly #server: TestWorkflowEnvironment;
-  readonly #closed = new AbortController();
+  readonly #openRequests = new Set<AbortController>();
+  #isClosed = false;
 
   constructor(server: TestWorkflowEnvironment) {
     this.#server = server;
-    setMaxListeners(0, this.#closed.signal);
   }
 
   now(): Promise<number> {
-    return this.#ask(() => this.#server.currentTimeMs());
+    return this.#request(() => this.#server.currentTimeMs());
   }
 
   /** Lifts one lock for `ms`, or until `signal` aborts. The lock is back by the time that this resolves. */
   async lift(ms: number, signal: AbortSignal): Promise<void> {
     if (ms < 1 || signal.aborted) return;
     const service = this.#server.connection.testService!;
-    const slept = this.#ask(() => this.#server.sleep(ms)).then(() => true);
+    const slept = this.#request(() => this.#server.sleep(ms)).then(() => true);
     if (await Promise.race([slept, once(signal, 'abort').then(() => false)])) return;
 
     // The server cannot cancel a sleep, and locks at its end whatever happens. Another lock stands in until then.
-    await this.#ask(() => service.lockTimeSkipping({}));
+    await this.#request(() => service.lockTimeSkipping({}));
     slept.then(() => this.unlock()).catch(() => {});
   }
 
   /** Releases one lock for good. */
   async unlock(): Promise<void> {
-    await this.#ask(() => this.#server.connection.testService!.unlockTimeSkipping({}));
+    await this.#request(() => this.#server.connection.testService!.unlockTimeSkipping({}));
   }
 
   /** Gives up the requests that are still open. */
   close(): void {
-    this.#closed.abort();
+    this.#isClosed = true;
+    for (const request of this.#openRequests) request.abort();
   }
 
-  #ask<Value>(request: () => Promise<Value>): Promise<Value> {
-    return this.#server.connection.withAbortSignal(this.#closed.signal, request);
+  /**
+   * Temporal's client leaves a listener on the signal of every request. With one signal for all requests the listeners
+   * would pile up, and each request would be slower than the last.
+   */
+  async #request<Value>(send: () => Promise<Value>): Promise<Value> {
+    const request = new AbortController();
+    if (this.#isClosed) request.abort();
+    this.#openRequests.add(request);
+    try {
+      return await this.#server.connection.withAbortSignal(request.signal, send);
+    } finally {
+      this.#openRequests.delete(request);
+    }
   }
 }

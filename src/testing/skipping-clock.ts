@@ -35,7 +35,7 @@ export class SkippingClock implements Clock {
   readonly sleep = (ms: number, signal?: AbortSignal): Promise<void> => this.#wait(ms, true, signal);
   readonly alarm = (ms: number, signal?: AbortSignal): Promise<void> => this.#wait(ms, false, signal);
 
-  /** Takes in the time that others have skipped. */
+  /** Moves this clock on to the server's time, which other holders of locks may have skipped ahead. */
   async catchUp(): Promise<void> {
     this.#moveTo(await this.#time.now());
   }
@@ -71,7 +71,7 @@ export class SkippingClock implements Clock {
 
   async #tick(): Promise<void> {
     for (;;) {
-      // Whoever was just woken sets or clears timers first.
+      // Code that a timer has just woken may set or clear other timers, so it runs before the next timer is chosen.
       await setImmediate();
       const timers = [...this.#timers].sort((a, b) => a.at - b.at);
       const [next] = timers;

@@ -1,6 +1,7 @@
 import type { Context } from '@temporalio/activity';
 import type { ActivityInterceptors } from '@temporalio/worker';
 import { createWorker, type CreateWorkerOptions } from '../worker/create-worker.ts';
+import { withoutAsyncState } from '../worker/plugin.ts';
 import type { BusyWorkflows } from './busy-workflows.ts';
 import type { ServerTime } from './server-time.ts';
 import { SkippingClock } from './skipping-clock.ts';
@@ -39,9 +40,15 @@ export async function startSkippingWorker(
       clocks.set(context, clock);
       return clock;
     },
+    // The call's clock goes on lifting one lock, which is the new activity's from now on.
+    onJoin(context, clock) {
+      void clocks.get(context)?.stop();
+      for (const [earlier, each] of clocks) if (each === clock) clocks.delete(earlier);
+      clocks.set(context, clock as SkippingClock);
+    },
     overrides: { interceptors: { activity: [stopClock] }, ...options.overrides },
   });
-  const running = worker.run();
+  const running = withoutAsyncState(() => worker.run());
   return async () => {
     // An aborted call reports when it was last alive, so its clock must know of the time that was skipped meanwhile.
     await Promise.allSettled([...clocks.values()].map((clock) => clock.catchUp()));

@@ -6,6 +6,7 @@ import { setTimeout } from 'node:timers/promises';
 import { Client, WorkflowNotFoundError } from '@temporalio/client';
 import { registerAgents } from '../agent/agent-registry.ts';
 import type { Agent } from '../agent/agent.ts';
+import { addOwnWorker } from '../client/own-workers.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { TimeboxClient } from '../client/timebox-client.ts';
 import { afterRunId } from '../contract/names.ts';
@@ -15,8 +16,8 @@ import { directoryStore } from '../store/directory-store.ts';
 import type { Store } from '../store/store.ts';
 import { BusyWorkflows } from './busy-workflows.ts';
 import { LeakedLocks } from './leaked-locks.ts';
-import { startTestServer, type TestServer } from './shared-server.ts';
 import { startSkippingWorker } from './skipping-worker.ts';
+import { startTestServer, type TestServer } from './test-server.ts';
 
 const QUIET_MS = 150;
 
@@ -66,6 +67,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
   const leaks = new LeakedLocks(client, server.time, (workflowId) => busy.has(workflowId));
   let worker: Promise<() => Promise<void>> | undefined;
   let closing: Promise<void> | undefined;
+  addOwnWorker(client, () => worker !== undefined);
 
   async function startWorker(): Promise<void> {
     const connection = server.temporal.nativeConnection;
@@ -89,8 +91,11 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     }
   }
 
-  /** A quiet worker while time should be passing is the sign of a leaked lock. */
-  async function unblocking<Value>(skip: Promise<Value>): Promise<Value> {
+  /**
+   * Waits for `skip`. A leaked lock holds the server's clock to real time, and the worker then has nothing to do. So
+   * whenever no activity has started or ended for `QUIET_MS`, this releases the locks that have leaked.
+   */
+  async function releasingLeakedLocks<Value>(skip: Promise<Value>): Promise<Value> {
     const skipped = skip.then(
       () => true,
       () => true,
@@ -101,9 +106,9 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     return skip;
   }
 
-  const skipDuring = <Value>(work: Promise<Value>): Promise<Value> => unblocking(server.skipDuring(work));
+  const skipDuring = <Value>(work: Promise<Value>): Promise<Value> => releasingLeakedLocks(server.skipDuring(work));
 
-  function skipping<Output>(run: RunHandle<Output>): RunHandle<Output> {
+  function withTimeSkipping<Output>(run: RunHandle<Output>): RunHandle<Output> {
     const [result, hooks] = [run.result.bind(run), run.hooks.bind(run)];
     run.result = async () => ((await isRunning(run.id)) ? skipDuring(result()) : result());
     run.hooks = (asked) => (asked?.wait ? skipDuring(hooks(asked)) : hooks(asked));
@@ -141,13 +146,13 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     async start(agent, runOptions) {
       const run = await runs.start(agent, runOptions);
       leaks.watch(run.id);
-      return skipping(run);
+      return withTimeSkipping(run);
     },
-    get: (id) => skipping(runs.get(id)),
+    get: (id) => withTimeSkipping(runs.get(id)),
     now: async () => new Date(await server.time.now()),
     async sleep(duration) {
       const ms = parseDuration(duration, 'sleep');
-      await (worker ? unblocking(server.skip(ms)) : server.skipUnattended(ms));
+      await (worker ? releasingLeakedLocks(server.skip(ms)) : server.skipUnattended(ms));
     },
     async stopWorker() {
       if (!outages) throw invalidInput('This environment cannot stop its worker. Start it with "outages: true".');

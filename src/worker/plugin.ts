@@ -1,45 +1,80 @@
+import { AsyncResource } from 'node:async_hooks';
 import type { WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../../activities/index.ts';
 import { serverClocks } from '../../activities/server-clock.ts';
-import type { ActivityOptions } from '../../activities/worker-state.ts';
+import type { ActivityOptions, AgentResolver } from '../../activities/worker-state.ts';
 import { registerAgents } from '../agent/agent-registry.ts';
 import type { Agent } from '../agent/agent.ts';
-import { defaultStore } from '../embedded/default-store.ts';
+import { defaultStore } from '../home/directories.ts';
+import { applySecretsOptions, type SecretsOptions } from '../models/known-secrets.ts';
 import type { Store } from '../store/store.ts';
 import { telemetryFor } from '../telemetry/index.ts';
 
-const HEARTBEAT_TIMEOUT_MS = 5000;
-
 /** Options of {@link timeboxPlugin}. */
-export interface TimeboxPluginOptions {
+export interface TimeboxPluginOptions extends SecretsOptions {
   /** Every worker on a task queue needs the same ones. */
   agents: readonly Agent[];
   /** Default: `TIMEBOX_STORE`, else a directory under `TIMEBOX_HOME`. */
   store?: Store;
 }
 
-/** How a worker keeps time. Tests change it. */
-export type Timing = Partial<Pick<ActivityOptions, 'heartbeatTimeoutMs' | 'clockFor'>>;
+/** How a worker keeps time, and how much it remembers. Tests change these. */
+export type WorkerTuning = Partial<Pick<ActivityOptions, 'heartbeatTimeoutMs' | 'clockFor' | 'onJoin' | 'cacheBytes'>>;
 
 /**
  * Adds Timebox's activities to a Temporal worker, and changes none of its settings. The worker's workflows module needs
  * one line: `export * from 'timebox-agent/workflows'`.
  */
-export function timeboxPlugin(options: TimeboxPluginOptions): WorkerPlugin {
-  return pluginWith(options, {});
+export function timeboxPlugin({ agents, store, secrets, notSecrets }: TimeboxPluginOptions): WorkerPlugin {
+  const plugin = pluginFor(resolverOf(agents), store);
+  return {
+    ...plugin,
+    async runWorker(worker, next) {
+      const withdrawSecrets = applySecretsOptions({ secrets, notSecrets });
+      return plugin.runWorker!(worker, next).finally(withdrawSecrets);
+    },
+  };
 }
 
-export function pluginWith(
-  { agents: given, store = defaultStore() }: TimeboxPluginOptions,
-  timing: Timing,
+/** Resolves every run to the same agents. */
+export function resolverOf(agents: readonly Agent[]): AgentResolver {
+  const registry = registerAgents(agents);
+  return { agentsOf: () => registry };
+}
+
+/** One set of activities, with its cache. Several workers may share it. */
+export function pluginFor(
+  resolver: AgentResolver,
+  store: Store = defaultStore(),
+  tuning: WorkerTuning = {},
 ): WorkerPlugin {
-  const { heartbeatTimeoutMs = HEARTBEAT_TIMEOUT_MS, clockFor = serverClocks() } = timing;
-  const agents = registerAgents(given);
-  const telemetry = telemetryFor(agents);
-  const activities = createActivities({ agents, store, heartbeatTimeoutMs, clockFor, telemetry });
+  const telemetry = telemetryFor((runId) => resolver.agentsOf(runId));
+  const activities = createActivities({
+    ...tuning,
+    resolver,
+    store,
+    clockFor: tuning.clockFor ?? serverClocks(),
+    telemetry,
+  });
   return {
     name: 'timebox',
     configureWorker: (options) => ({ ...options, activities: { ...options.activities, ...activities } }),
-    runWorker: (worker, next) => next(worker).finally(() => telemetry?.flush()),
+    runWorker: (worker, next) => withoutAsyncState(() => next(worker)).finally(() => telemetry?.flush()),
   };
+}
+
+/**
+ * Calls `start` with every `AsyncLocalStorage` empty. A worker passes the state that it was started in to all its
+ * activities, so one that was started in Alice's request would show her state to the tools of Bob's run.
+ *
+ * Node has no call for this. A snapshot taken as this module loads would not do, as a framework may load it in a request.
+ */
+export function withoutAsyncState<Value>(start: () => Value): Value {
+  const resource = new AsyncResource('TimeboxWorker');
+  for (const key of Object.getOwnPropertySymbols(resource)) {
+    // Node keeps the state under the first name up to version 22, and under the second from 24.
+    if (key.description === 'kResourceStore' || key.description === 'context_frame')
+      Reflect.set(resource, key, undefined);
+  }
+  return resource.runInAsyncScope(start);
 }

@@ -3,8 +3,8 @@ import { readdir, readFile, writeFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
 import { dirname, join } from 'node:path';
 import { bundleWorkflowCode, DefaultLogger, type WorkflowBundle } from '@temporalio/worker';
-import { cachedInstall } from '../embedded/cached-install.ts';
-import { cacheDirectory } from '../embedded/directories.ts';
+import { cachedInstall } from '../home/cached-install.ts';
+import { cacheDirectory } from '../home/directories.ts';
 
 const require = createRequire(import.meta.url);
 const BUNDLED_FOLDERS = ['workflows', 'src/core', 'src/contract'];
@@ -17,10 +17,15 @@ export function workflowBundle(): Promise<WorkflowBundle> {
 }
 
 async function load(): Promise<WorkflowBundle> {
-  const workflowsPath = require.resolve('#dist/workflows/index.js');
-  const target = join(cacheDirectory(), 'bundles', `${await fingerprint(dirname(dirname(workflowsPath)))}.js`);
+  const entry = process.env.TEMPORAL_DEBUG ? 'index' : 'own-bundle';
+  const workflowsPath = require.resolve(`#dist/workflows/${entry}.js`);
+  const target = join(cacheDirectory(), 'bundles', `${entry}-${await fingerprint(dirname(dirname(workflowsPath)))}.js`);
   const codePath = await cachedInstall(target, async (directory) => {
-    const { code } = await bundleWorkflowCode({ workflowsPath, logger: new DefaultLogger('ERROR') });
+    const { code } = await bundleWorkflowCode({
+      workflowsPath,
+      preloadModules: [workflowsPath],
+      logger: new DefaultLogger('ERROR'),
+    });
     await writeFile(join(directory, 'bundle.js'), code, { flush: true });
     return join(directory, 'bundle.js');
   });

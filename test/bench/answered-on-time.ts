@@ -1,86 +1,131 @@
-import { defineAgent, type Agent, type RunHandle } from '../../src/index.ts';
-import { scriptedModel, startTestEnvironment } from '../../src/testing/index.ts';
-import { simulatedTask, simulatedTool, simulatedTurn } from './simulated-task.ts';
+import { createHash } from 'node:crypto';
+import { readFileSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { gunzipSync } from 'node:zlib';
+import { z } from 'zod';
+import { defineAgent, defineTool, TIME_BUDGET_NOTICE, type Agent } from '../../src/index.ts';
+import {
+  scriptedModel,
+  startTestEnvironment,
+  type ScriptedRequest,
+  type ScriptedTurn,
+} from '../../src/testing/index.ts';
 
-interface Setup extends Pick<Agent, 'notice' | 'reserve'> {
-  budget: string;
-  /** Multiplies every latency. */
-  scale?: number;
+interface Setup extends Pick<Agent, 'notice' | 'reserve' | 'draft'> {
+  minutes: number;
+  recordings?: 'entire-turns';
+  /** How many of the recordings to play, spread evenly over the file. Default: all. */
+  count?: number;
+  hasOutages?: true;
+  heedsNotice?: true;
 }
 
 export const POLICIES = {
-  'cutoff only, 10 min': { budget: '10m', notice: false },
-  'notice, 10 min': { budget: '10m' },
-  'reserve 90s, 10 min': { budget: '10m', reserve: '90s' },
-  'reserve auto, 10 min': { budget: '10m', reserve: 'auto' },
-  'reserve auto, 5 min': { budget: '5m', reserve: 'auto' },
-  'reserve auto, 30 min': { budget: '30m', reserve: 'auto' },
-  'reserve auto, 10 min, fast calls': { budget: '10m', reserve: 'auto', scale: 1 / 3 },
+  'cutoff alone, 10 min': { minutes: 10, notice: false, count: 20 },
+  'notice alone and heeded, 10 min': { minutes: 10, heedsNotice: true, count: 20 },
+  'reserve, 10 min': { minutes: 10, reserve: 'auto' },
+  'reserve, 5 min': { minutes: 5, reserve: 'auto' },
+  'drafts, 10 min': { minutes: 10, reserve: 'auto', draft: true },
+  'drafts and outages, 10 min': { minutes: 10, reserve: 'auto', draft: true, hasOutages: true },
+  'short answers, reserve': { minutes: 10, reserve: 'auto', recordings: 'entire-turns', count: 100 },
+  'short answers, drafts': { minutes: 10, reserve: 'auto', draft: true, recordings: 'entire-turns', count: 100 },
 } satisfies Record<string, Setup>;
 
 export type PolicyName = keyof typeof POLICIES;
 
-/** One policy's figures on the simulated workload. Steps and seconds are means. */
+/** One policy's figures. Steps and seconds are means. */
 export interface AnsweredRow {
+  runs: number;
   answeredPercent: number;
-  forcedPercent: number;
-  /** Tool steps that ran to their end, or to their own timeout. */
+  answerOrDraftPercent: number;
+  /** Steps that called a tool. */
   steps: number;
   /** The reserve as each run ended. */
   reserveSeconds: number;
-  /** How long an answer takes, and how long the slowest in a hundred does, which a reserve has to cover. */
-  answerSeconds: number;
-  answerP99Seconds: number;
-  /** The time left over by forced answers. */
-  unusedSeconds: number | null;
 }
 
-/**
- * Measures how often the caller holds a final answer at the deadline: the real workflow in skipped time, on a simulated
- * workload. Runs go one at a time, since real time also passes on the server's clock.
- */
-export async function answeredOnTime(policy: PolicyName, runs: number): Promise<AnsweredRow> {
-  const { budget, scale = 1, ...settings }: Setup = POLICIES[policy];
-  let task = simulatedTask(0, scale);
-  const model = scriptedModel((request) => simulatedTurn(task, request));
-  const tools = { work: simulatedTool(task) };
-  const agent = defineAgent({ name: 'simulated', model, tools, maxSteps: 100, ...settings });
+interface Recording {
+  steps: { modelMs: number; outTokens: number; toolMs: number }[];
+  answerMs: number;
+  answerTokens: number;
+}
 
-  const outcomes = [];
-  const env = await startTestEnvironment({ agents: [agent] });
-  try {
-    for (let seed = 0; seed < runs; seed++) {
-      task = simulatedTask(seed, scale);
-      const run = await env.start(agent, { prompt: 'Go.', budget });
-      const result = await run.result();
-      if (result.reason !== null && result.reason !== 'max_wall_clock_exceeded') {
-        throw new Error(`Seed ${seed} of ${policy} ended with ${result.reason}: ${result.error}`);
-      }
-      outcomes.push({ ...result, steps: await finishedSteps(run), answerMs: task.answerMs });
-    }
-  } finally {
-    await env.close();
+const ANSWER_SIGMA = 0.3;
+const OUTAGES = { everyNthRun: 5, leastMs: 10_000, mostMs: 600_000 };
+
+const work = defineTool({
+  inputSchema: z.object({ ms: z.number() }),
+  execute: ({ ms }, { sleep }) => sleep(ms).then(() => 'A finding.'),
+});
+
+/**
+ * Measures how often the caller holds a whole answer at the deadline, by playing recorded timings through the real
+ * workflow in skipped time. Runs go one at a time, since real time also passes on the server's clock.
+ */
+export async function answeredOnTime(
+  policy: PolicyName,
+  options: { runs?: number; timings?: string },
+): Promise<AnsweredRow> {
+  const setup: Setup = POLICIES[policy];
+  const { minutes, notice, reserve, draft, recordings = 'entire-subagents', count } = setup;
+  const file = options.timings ?? fileURLToPath(new URL(`timings/${recordings}.jsonl.gz`, import.meta.url));
+
+  let play: ReturnType<typeof player>;
+  let startedAt = 0;
+  const model = scriptedModel(async (request) => play(request, (await env.now()).getTime() - startedAt));
+  const agent = defineAgent({ name: 'recorded', model, tools: { work }, maxSteps: 10_000, notice, reserve, draft });
+  await using env = await startTestEnvironment({ agents: [agent] });
+
+  const results = [];
+  for (const [seed, recording] of readRecordings(file, options.runs ?? count).entries()) {
+    play = player(recording, seed, setup);
+    startedAt = (await env.now()).getTime();
+    const result = await (await env.start(agent, { prompt: 'Go.', budget: `${minutes}m` })).result();
+    if (result.status === 'failed' && !setup.hasOutages) throw new Error(`Run ${seed} of ${policy}: ${result.error}`);
+    results.push({ ...result, isAnswered: result.status === 'completed' });
+    // The model keeps every request, and each holds the whole conversation.
+    (model.requests as unknown[]).length = 0;
   }
 
-  const forced = outcomes.filter((outcome) => outcome.forced);
-  const answersMs = outcomes.map(({ answerMs }) => answerMs).sort((a, b) => a - b);
   return {
-    answeredPercent: mean(outcomes.map(({ status }) => (status === 'completed' ? 100 : 0))),
-    forcedPercent: mean(outcomes.map((outcome) => (outcome.forced ? 100 : 0))),
-    steps: mean(outcomes.map(({ steps }) => steps)),
-    reserveSeconds: mean(outcomes.map(({ reserveMs }) => reserveMs / 1000)),
-    answerSeconds: mean(answersMs.map((ms) => ms / 1000)),
-    answerP99Seconds: Math.round(answersMs[Math.ceil(0.99 * runs) - 1]! / 100) / 10,
-    unusedSeconds: forced.length === 0 ? null : mean(forced.map(({ remainingMs }) => remainingMs! / 1000)),
+    runs: results.length,
+    answeredPercent: mean(results.map(({ isAnswered }) => (isAnswered ? 100 : 0))),
+    answerOrDraftPercent: mean(results.map((result) => (result.isAnswered || result.draft ? 100 : 0))),
+    steps: mean(results.map(({ steps, isAnswered }) => steps - (isAnswered ? 1 : 0))),
+    reserveSeconds: mean(results.map(({ reserveMs }) => reserveMs / 1000)),
   };
 }
 
-async function finishedSteps(run: RunHandle) {
-  let steps = 0;
-  for await (const event of run.events()) {
-    if (event.type === 'tool_call_ended' && (event.reason === undefined || event.reason === 'timeout')) steps += 1;
-  }
-  return steps;
+function readRecordings(file: string, most = Infinity): Recording[] {
+  const bytes = readFileSync(file);
+  const lines = String(file.endsWith('.gz') ? gunzipSync(bytes) : bytes)
+    .trim()
+    .split('\n');
+  const count = Math.min(most, lines.length);
+  return Array.from({ length: count }, (_, place) => JSON.parse(lines[Math.floor((place * lines.length) / count)]!));
+}
+
+/** The scripted model of one run. It repeats its recording's steps for ever, and answers only when its tools are off. */
+function player(recording: Recording, seed: number, { minutes, hasOutages, heedsNotice }: Setup) {
+  const uniform = (name: string) =>
+    (createHash('sha256').update(`${seed}/${name}`).digest().readUInt32BE() + 0.5) / 2 ** 32;
+  const normal = (name: string) =>
+    Math.sqrt(-2 * Math.log(uniform(`${name}/radius`))) * Math.cos(2 * Math.PI * uniform(`${name}/angle`));
+
+  const downFromMs = hasOutages && seed % OUTAGES.everyNthRun === 0 ? uniform('outage') * minutes * 60_000 : Infinity;
+  const downUntilMs = downFromMs + OUTAGES.leastMs * (OUTAGES.mostMs / OUTAGES.leastMs) ** uniform('outage length');
+  let [steps, answers] = [0, 0];
+
+  return ({ prompt, toolChoice }: ScriptedRequest, elapsedMs: number): ScriptedTurn => {
+    if (elapsedMs >= downFromMs && elapsedMs < downUntilMs) return { error: { status: 503 } };
+    if (toolChoice?.type === 'none' || (heedsNotice && JSON.stringify(prompt.at(-1)).includes(TIME_BUDGET_NOTICE))) {
+      const factor = Math.exp(ANSWER_SIGMA * normal(`answer ${answers++}`));
+      const usage = { outputTokens: Math.round(factor * recording.answerTokens) };
+      return { text: 'The answer.', over: Math.ceil(factor * recording.answerMs), usage };
+    }
+    const { modelMs, outTokens, toolMs } = recording.steps[steps++ % recording.steps.length]!;
+    return { after: modelMs, toolCalls: [{ name: 'work', input: { ms: toolMs } }], usage: { outputTokens: outTokens } };
+  };
 }
 
 function mean(values: number[]) {

@@ -4,7 +4,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { monitorEventLoopDelay } from 'node:perf_hooks';
-import type { ToolContext } from '../../src/agent/tool.ts';
+import type { ToolContext } from '../../src/agent/agent.ts';
 import { documentTools } from '../../src/tools/documents/document-tools.ts';
 import { writeCorpus } from './documents-corpus.ts';
 

@@ -5,8 +5,11 @@ import { Option, program } from 'commander';
 import { wholeNumber } from '../support/whole-number.ts';
 import { answeredOnTime, POLICIES, type AnsweredRow, type PolicyName } from './answered-on-time.ts';
 import { firstRequest } from './first-request.ts';
-import { crash, cutoff, longRun, manyRuns, steps, stored } from './measures.ts';
+import { agentForEachRun, LOADS, underLoad } from './many-runs.ts';
+import { crash, cutoff, longRun, steps, stored } from './measures.ts';
+import { cutLongRun, noServer, noWorker } from './outages.ts';
 import { plotAnswered } from './plot.ts';
+import { listPage, statusWithNoWorker, streamedBytes } from './record-costs.ts';
 import type { SubjectName } from './rig.ts';
 
 type Table = Record<string, () => Promise<object>>;
@@ -26,6 +29,9 @@ async function documents() {
 const TABLES: Record<string, Table> = {
   'model-hangs': each([...AGENTS, 'Bare'], (name) => cutoff(name, 'hang')),
   'deaf-tool': each(AGENTS, (name) => cutoff(name, 'deaf-tool')),
+  'no-worker': each(['killed', 'paused', 'alive'], (fault) => noWorker(fault, { runs, command })),
+  'no-server': each(['killed', 'paused'], (fault) => noServer(fault, { runs, command })),
+  'long-run-cut': each(['worker alive', 'worker killed'], (row) => cutLongRun(row === 'worker alive', longSteps)),
   crash: each(DURABLE, crash),
   step: {
     'ms, tuned server': () => steps([...AGENTS, 'Bare', 'Timebox, no disk', 'Timebox, neither'], true),
@@ -33,23 +39,40 @@ const TABLES: Record<string, Table> = {
   },
   stored: each([...DURABLE, 'LangGraph, delta channel'], stored),
   'long-run': { Timebox: longRun },
-  'many-runs': each([...DURABLE, 'Bare'], manyRuns),
-  'first-request': { Timebox: firstRequest },
+  'many-runs': each([...DURABLE, 'Bare'], (name) => underLoad(name, LOADS['many-runs'])),
+  'past-the-limit': { Timebox: () => underLoad('Timebox', LOADS['past-the-limit']) },
+  'thousands-of-runs': { Timebox: () => underLoad('Timebox', LOADS['thousands-of-runs']) },
+  'agent-for-each-run': { Timebox: agentForEachRun },
+  status: each(['open', 'completed'], statusWithNoWorker),
+  streaming: { Timebox: streamedBytes },
+  list: each(['current', 'released'], listPage),
+  'first-request': { Timebox: () => firstRequest(command) },
   documents: { Timebox: documents },
-  answered: each(Object.keys(POLICIES) as PolicyName[], (policy) => answeredOnTime(policy, runs)),
+  answered: each(Object.keys(POLICIES) as PolicyName[], (policy) => answeredOnTime(policy, { runs, timings })),
 };
 
-const { only, rows, runs, plot } = program
+const { only, rows, runs, longSteps, timings, plot, command } = program
   .name('npm run bench --')
   .description('Measures Timebox and its peers, one after another, against a scripted model.')
   .addOption(
     new Option('--only <tables...>', 'which tables').choices(Object.keys(TABLES)).default(Object.keys(TABLES), 'all'),
   )
   .option('--rows <text>', 'only the rows whose names hold this', '')
-  .option('--runs <count>', 'seeded runs for each row of "answered"', wholeNumber, 300)
+  .option('--runs <count>', 'the most runs in each row of "answered", "no-worker" and "no-server"', wholeNumber)
+  .option('--long-steps <count>', 'the steps before the cutoff in "long-run-cut"', wholeNumber, 2900)
+  .option('--timings <file>', 'other recordings for "answered", as JSON lines')
   .option('--plot <file>', 'draw "answered" there, as SVG')
+  .option('--command <file>', 'the build of the command to measure', 'dist/src/cli/main.js')
   .parse()
-  .opts<{ only: string[]; rows: string; runs: number; plot?: string }>();
+  .opts<{
+    only: string[];
+    rows: string;
+    runs?: number;
+    longSteps: number;
+    timings?: string;
+    plot?: string;
+    command: string;
+  }>();
 
 for (const name of only) {
   console.log(`\n${name} (${availableParallelism()} cores, load ${loadavg()[0]!.toFixed(1)} before)`);

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { poll } from '../../src/embedded/poll.ts';
-import { startRig, type Rig, type SubjectName } from './rig.ts';
+import { poll } from '../../src/local-server/poll.ts';
+import { startRig, startWarm, type Rig, type SubjectName } from './rig.ts';
 import { gaps, megabytes, percentile, spread } from './statistics.ts';
 import type { Task } from './subjects/subject.ts';
 
@@ -10,12 +10,6 @@ const PATIENCE_MS = 30_000;
 const NEVER = `over ${PATIENCE_MS / 1000} s`;
 
 const patiently = <Value>(work: Promise<Value>) => Promise.race([work, sleep(PATIENCE_MS, undefined, { ref: false })]);
-
-async function startWarm(name: SubjectName, options?: { tuned: boolean }, steps = 50) {
-  const rig = await startRig(name, options);
-  assert.equal((await rig.run(rig.model.add({ steps }))).error, undefined);
-  return rig;
-}
 
 /** A hundred runs of 3 s, one starting every 250 ms, whose model or tool hangs after one step. */
 export async function cutoff(name: SubjectName, ending: Task['ending']) {
@@ -94,30 +88,6 @@ export async function longRun() {
     Number(percentile(part, 50).toFixed(1)),
   );
   return { firstMs, lastMs, ratio: Number((lastMs! / firstMs!).toFixed(2)) };
-}
-
-/** 500 runs that all wait on the model, with deadlines spread over 20 s. */
-export async function manyRuns(name: SubjectName) {
-  await using rig = await startWarm(name);
-  const firstDeadline = Date.now() + 40_000;
-  const outcomes = await Promise.all(
-    Array.from({ length: 500 }, async (_, place) => {
-      await sleep(place * 50);
-      return rig.run(
-        rig.model.add({
-          steps: 0,
-          ending: 'hang',
-          inspectAt: firstDeadline + 25_000,
-          budgetMs: firstDeadline + place * 40 - Date.now(),
-        }),
-      );
-    }),
-  );
-  return {
-    callerLearns: spread(outcomes.map(({ learnedAt, deadline }) => learnedAt - deadline)),
-    lost: outcomes.filter(({ error }) => error).length,
-    peakMB: Math.round(megabytes(await rig.peakBytes())),
-  };
 }
 
 async function finish(rig: Rig, task: Omit<Task, 'id'>) {

@@ -15,7 +15,7 @@ export function plotAnswered(rows: [policy: string, AnsweredRow][]) {
   });
   return `<svg xmlns="http://www.w3.org/2000/svg" width="${LEFT + WIDTH + 70}" height="${52 + rows.length * ROW}" font-family="sans-serif" font-size="13" fill="#1d2430">
 <rect width="100%" height="100%" fill="#fff"/>
-<text x="12" y="25" font-size="15" font-weight="bold">Runs with an answer at the deadline (simulated workload)</text>
+<text x="12" y="25" font-size="15" font-weight="bold">Runs with an answer at the deadline (recorded timings, scripted model)</text>
 ${bars.join('\n')}
 </svg>
 `;

@@ -1,11 +1,13 @@
+import assert from 'node:assert/strict';
 import { execFileSync, fork } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
-import { existsSync } from 'node:fs';
+import { existsSync, readFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { listProcesses } from '../../src/local-server/processes.ts';
 import { startDevServer } from '../support/dev-server.ts';
 import { fromCondaForge } from '../support/programs.ts';
 import type { Outcome, Settings, Subject, Task } from './subjects/subject.ts';
@@ -27,10 +29,11 @@ export type Rig = Awaited<ReturnType<typeof startRig>>;
 
 const pathOf = (name: string) => fileURLToPath(new URL(name, import.meta.url));
 
-/** Every subject runs on one Node, which the peers need to be 22.18 or later. Installs them for it. */
-async function prepareNode() {
+/** Every subject runs on one Node, which the peers need to be 22.18 or later. Installs them for a peer. */
+async function prepareNode(name: SubjectName) {
   const node = process.features.typescript ? process.execPath : await fromCondaForge('nodejs=22', 'node');
-  if (!existsSync(pathOf('peers/node_modules/better-sqlite3/build/Release/better_sqlite3.node'))) {
+  const isPeer = MODULES[name].startsWith('peers/');
+  if (isPeer && !existsSync(pathOf('peers/node_modules/better-sqlite3/build/Release/better_sqlite3.node'))) {
     console.error('Installing the peers.');
     const env = {
       ...process.env,
@@ -46,7 +49,7 @@ async function prepareNode() {
 
 /** A new Temporal server, the scripted model, and one subject in a process of its own. */
 export async function startRig(name: SubjectName, { tuned = true } = {}) {
-  const node = await prepareNode();
+  const node = await prepareNode(name);
   const [server, model, directory] = await Promise.all([
     startDevServer({ tuned }),
     startTaskModel(),
@@ -57,9 +60,19 @@ export async function startRig(name: SubjectName, { tuned = true } = {}) {
 
   return {
     model,
+    server,
+    directory,
+    signal: (signal: 'SIGKILL' | 'SIGSTOP') => subject.signal(signal),
     run: (task: Task) => subject.call<Outcome & { askedAt?: number[] }>('run', task),
     stored: (id: string) => subject.call<Awaited<ReturnType<NonNullable<Subject['stored']>>>>('stored', id),
     peakBytes: () => subject.call<number>('peakBytes'),
+    heapBytes: () => subject.call<number>('heapBytes'),
+    /** The processor time that the subject and the server have used so far. */
+    async processorMs() {
+      const port = ` --port ${server.address.split(':')[1]} `;
+      const servers = (await listProcesses()).filter(({ command }) => command.includes(port));
+      return { subject: processorMsOf([subject.pid]), server: processorMsOf(servers.map(({ pid }) => pid)) };
+    },
     /** Kills the subject, starts it again at once, and does whatever else it needs to go on with a run. */
     async crash(id: string) {
       await subject.kill();
@@ -79,7 +92,7 @@ async function startSubject(execPath: string, name: SubjectName, settings: Setti
   const env = { ...process.env, LANGSMITH_TRACING: 'false', LANGCHAIN_TRACING_V2: 'false' };
   const child = fork(pathOf('subjects/subject-main.ts'), args, {
     execPath,
-    execArgv: [],
+    execArgv: ['--expose-gc'],
     env,
     stdio: ['ignore', 'ignore', 'pipe', 'ipc'],
   });
@@ -102,11 +115,28 @@ async function startSubject(execPath: string, name: SubjectName, settings: Setti
     ]);
   await answerTo(0);
   return {
+    pid: child.pid!,
     call<Value>(method: string, argument?: unknown) {
       // A closed channel follows from an earlier failure, which is the one to report.
       child.send({ call: ++calls, method, argument }, () => {});
       return answerTo<Value>(calls);
     },
+    signal: (signal: NodeJS.Signals) => void child.kill(signal),
     kill: () => (child.kill('SIGKILL'), exited),
   };
+}
+
+/** Linux gives a process's user and system time as the 14th and 15th fields, in hundredths of a second. */
+function processorMsOf(pids: number[]) {
+  const ticks = pids.flatMap((pid) =>
+    readFileSync(`/proc/${pid}/stat`, 'utf8').split(') ')[1]!.split(' ').slice(11, 13),
+  );
+  return 10 * ticks.reduce((sum, text) => sum + Number(text), 0);
+}
+
+/** A rig whose subject has made one run, so that its code is loaded and compiled. */
+export async function startWarm(name: SubjectName, options?: { tuned: boolean }, steps = 50) {
+  const rig = await startRig(name, options);
+  assert.equal((await rig.run(rig.model.add({ steps }))).error, undefined);
+  return rig;
 }

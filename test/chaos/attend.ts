@@ -4,7 +4,7 @@ import { decisionOn, optionsOf, type Label } from './plan.ts';
 
 const RETRY_MS = 500;
 const START_TRIES = 120;
-/** A caller is owed its result a few seconds after the deadline. This only bounds the campaign. */
+/** A caller is owed its result within half a second of the deadline. This only bounds the campaign. */
 const CALLER_PATIENCE_MS = 120_000;
 
 /** Acts as a run's user: starts it, settles its approvals, and waits. Says whether it was given a result. */

@@ -9,7 +9,7 @@ import { startDevServer } from '../support/dev-server.ts';
 import { readJsonLines } from '../support/json-lines.ts';
 import { startScriptedProvider } from '../support/scripted-provider.ts';
 import { attend } from './attend.ts';
-import { endingOf } from './evidence.ts';
+import { endingOf, keepHistory, replayFaults } from './evidence.ts';
 import { injectFaults, keepWorkers } from './faults.ts';
 import { judge, type Effect, type Evidence } from './judge.ts';
 import { labelOf, optionsOf, placeOf, rootOf, turnFor, type Label } from './plan.ts';
@@ -85,6 +85,7 @@ export async function runCampaign({ runs: count, seed, plant, onProgress }: Camp
       ...provider.problems,
       ...roots.filter((label) => !toldAt.has(label)).map((label) => `${label} left its caller waiting`),
     ];
+    violations.push(...(await replayFaults(client, [...endings.keys()])));
     const toldLateMs: number[] = [];
     for (const label of new Set([...endings.keys(), ...provider.requests.map((request) => placeOf(request).label)])) {
       const { startTime } = await client.workflow.getHandle(rootOf(label)).describe();
@@ -103,7 +104,11 @@ export async function runCampaign({ runs: count, seed, plant, onProgress }: Camp
       );
     }
     if (plant || violations.length === 0) await fleet.stop().then(() => rm(directory, { recursive: true }));
-    else violations.push(`The records and effects are kept in ${directory}.`);
+    else {
+      const named = [...endings.keys()].filter((label) => violations.some((text) => text.startsWith(`${label} `)));
+      await Promise.all(named.map((label) => keepHistory(client, label, directory)));
+      violations.push(`The records, the effects and these runs' histories are kept in ${directory}.`);
+    }
 
     return {
       violations,

@@ -1,9 +1,17 @@
+import { writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
 import type { ModelMessage } from '@ai-sdk/provider-utils';
 import type { Client } from '@temporalio/client';
+import { historyToJSON } from '@temporalio/common/lib/proto-utils';
+import { Worker } from '@temporalio/worker';
+import { awaitHooks } from '../../src/client/after-run.ts';
+import { RunSource } from '../../src/client/run-source.ts';
 import { rootMessage } from '../../src/core/text.ts';
 import type { RunResult, Store, TimeboxClient } from '../../src/index.ts';
-import { outputText } from '../../src/store/append-text.ts';
+import { outputText } from '../../src/agent/message-text.ts';
 import { RunRecord } from '../../src/store/run-record.ts';
+import { installQuietRuntime } from '../../src/worker/create-worker.ts';
+import { workflowBundle } from '../../src/worker/workflow-bundle.ts';
 import type { Message } from '../support/scripted-provider.ts';
 import type { Evidence } from './judge.ts';
 import type { Label } from './plan.ts';
@@ -19,7 +27,8 @@ export async function endingOf(
   try {
     return await client.withDeadline(Date.now() + PATIENCE_MS, async () => {
       const result: RunResult = await client.workflow.getHandle(label).result();
-      await runs.get(label).hooks({ wait: true });
+      // A handle would not wait after a result that names the store's fault, and the log is still to be sealed then.
+      await awaitHooks(new RunSource(client, store, label));
       const log = await new RunRecord(store, label).readLog();
       const transcript = (await runs.get(label).transcript()).flatMap(flatten);
       return { result, transcript, terminalEvents: log.filter(({ type }) => type === 'run_ended').length };
@@ -27,6 +36,25 @@ export async function endingOf(
   } catch (error) {
     return rootMessage(error);
   }
+}
+
+/** A history that does not replay would have stranded its run, had its worker been lost at that point. */
+export async function replayFaults(client: Client, labels: Label[]) {
+  async function* histories() {
+    for (const workflowId of labels)
+      yield { workflowId, history: await client.workflow.getHandle(workflowId).fetchHistory() };
+  }
+  installQuietRuntime();
+  const replays = Worker.runReplayHistories({ workflowBundle: await workflowBundle() }, histories());
+  const faults = [];
+  for await (const { workflowId, error } of replays)
+    if (error) faults.push(`${workflowId} does not replay: ${error.message}`);
+  return faults;
+}
+
+export async function keepHistory(client: Client, label: Label, directory: string) {
+  const history = await client.workflow.getHandle(label).fetchHistory();
+  await writeFile(join(directory, `${encodeURIComponent(label)}.history.json`), historyToJSON(history));
 }
 
 function flatten({ role, content }: ModelMessage): Message[] {

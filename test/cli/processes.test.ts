@@ -6,7 +6,7 @@ import { SCRIPTED_KEY } from '../support/scripted-provider.ts';
 
 async function recordText(home: string) {
   const entries = await readdir(join(home, 'records'), { recursive: true });
-  const files = entries.filter((name) => name.endsWith('.json'));
+  const files = entries.filter((name) => /\.(json|txt)$/.test(name));
   return (await Promise.all(files.map((name) => readFile(join(home, 'records', name), 'utf8')))).join();
 }
 

@@ -1,7 +1,7 @@
 import { mkdir, readdir, readFile, symlink } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import { expect, test } from 'vitest';
-import { listProcesses } from '../../src/embedded/processes.ts';
+import { listProcesses } from '../../src/local-server/processes.ts';
 import { startCli } from '../support/cli.ts';
 import { startHarness } from '../support/harness.ts';
 import type { ScriptedRequest, Turn } from '../support/scripted-provider.ts';

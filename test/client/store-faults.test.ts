@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { systemClock } from '../../src/agent/clock.ts';
 import { directoryStore, TimeboxClient, type Store } from '../../src/index.ts';
 import { RunRecord } from '../../src/store/run-record.ts';
-import { temporaryDirectory } from '../embedded/sandbox.ts';
+import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { eventsOf } from '../support/events-of.ts';
 import { startHarness } from '../support/harness.ts';
 import { startScriptedProvider } from '../support/scripted-provider.ts';

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { findTemporalBinary } from '../../src/embedded/temporal-binary.ts';
+import { findTemporalBinary } from '../../src/local-server/temporal-binary.ts';
 
 /** Temporal's own command, aimed at a test's server and task queue. */
 export function temporalCli({ address, taskQueue }: { address: string; taskQueue: string }) {

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { DEADLINE_CAUSE, decideStop, statusOf, type StopCause } from '../../src/core/stop-cause.ts';
+import { decideStop } from '../../src/core/ending.ts';
+import { DEADLINE_CAUSE, statusOf, type StopCause } from '../../src/core/stop-cause.ts';
 import { SEEDED } from './run-states.ts';
 
 const reasons = [null, 'cancelled', 'llm_error', 'exceeded_max_steps', 'store_error'] as const;

@@ -1,4 +1,5 @@
 import { test } from 'vitest';
+import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../../src/core/policy.ts';
 import { TIME_BUDGET_NOTICE } from '../../src/index.ts';
 import { eventsOf } from '../support/events-of.ts';
 import { calling, setScene } from './scene.ts';
@@ -69,4 +70,19 @@ test.concurrent('SIGTERM in a model call is not a cancel, and the next worker ca
   await startWorker();
 
   expect(await run.result()).toMatchObject({ status: 'completed', output: 'Done.' });
+});
+
+test.concurrent('a workflow task that its worker never finishes is given up sooner than a call is', async (context) => {
+  const { expect } = context;
+  const { runs, client, startWorker } = await setScene(context, [{ text: 'Done.' }]);
+  const run = await runs.start('plain', { prompt: 'Go.', budget: '10m' });
+  const { taskQueue } = await client.workflow.getHandle(run.id).describe();
+  const task = await client.withDeadline(Date.now() + 60_000, () =>
+    client.workflowService.pollWorkflowTaskQueue({ namespace: 'default', taskQueue: { name: taskQueue } }),
+  );
+  await startWorker();
+
+  expect(await run.output()).toBe('Done.');
+  const { startToCloseTimeout } = task.history!.events![1]!.workflowTaskScheduledEventAttributes!;
+  expect(Number(startToCloseTimeout!.seconds) * 1000).toBeLessThan(USUAL_HEARTBEAT_TIMEOUT_MS);
 });

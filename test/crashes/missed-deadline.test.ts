@@ -19,7 +19,7 @@ test.concurrent('with its worker dead a run is still readable, and a late worker
 
   await startWorker();
   await client.workflow.getHandle(run.id).result();
-  const { workerUnavailable: _, ...same } = told;
+  const { workerUnavailable: _, provisional: _provisional, ...same } = told;
   // Only a worker can tell when the last one died.
   expect(await run.result()).toEqual({ ...same, endedAt: expect.any(String), time: expect.any(Object) });
   expect(await run.transcript()).toEqual(transcript);
@@ -28,7 +28,7 @@ test.concurrent('with its worker dead a run is still readable, and a late worker
 
 test.concurrent('cleanup outlives its worker, though no worker saw the run before its deadline', async (context) => {
   const { expect } = context;
-  const { runs, effects, startWorker } = await setScene(context, []);
+  const { runs, client, effects, startWorker } = await setScene(context, []);
   const run = await runs.start('tidy', { prompt: 'Go.', budget: '1s' });
   await run.result();
   const worker = await startWorker();
@@ -37,6 +37,7 @@ test.concurrent('cleanup outlives its worker, though no worker saw the run befor
 
   effects.release();
   await startWorker();
+  await client.workflow.getHandle(run.id).result();
   expect(await run.hooks({ wait: true })).toEqual({ cleanup: { state: 'finished' } });
   expect(effects.read()).toHaveLength(2);
 });
@@ -68,13 +69,14 @@ test.concurrent.for([
   ['behind', -600_000],
 ] as const)('a worker ten minutes %s keeps to the server’s deadline', async ([, offsetMs], context) => {
   const { expect } = context;
-  const { runs, provider, effects, startWorker, shortBudget } = await setScene(context, [
+  const { runs, client, provider, effects, startWorker, shortBudget } = await setScene(context, [
     calling('note'),
     { silent: true },
   ]);
   await startWorker(offsetMs);
   const run = await runs.start('plain', { prompt: 'Go.', budget: shortBudget() });
 
+  await client.workflow.getHandle(run.id).result();
   const result = await run.result();
 
   expect(result).toMatchObject({ ...CUT, steps: 1, toolCalls: [{ state: 'succeeded' }] });

@@ -31,6 +31,7 @@ export async function setScene(context: TestContext, script: Script, address = i
 
   return {
     client,
+    store,
     provider,
     effects: effectsIn(settings.effectsFile),
     runs: new TimeboxClient({ client, store, taskQueue }),
@@ -47,7 +48,7 @@ export async function setScene(context: TestContext, script: Script, address = i
     shortBudget: () => LEAST_BUDGET_MS + startUpMs,
     textIsStored: async (runId: string, call: number) => {
       const file = new RunRecord(store, runId).streamedText(call);
-      await context.expect.poll(() => file.read(), { timeout: 60_000 }).toBeDefined();
+      await context.expect.poll(() => file.read(), { timeout: 60_000 }).not.toBe('');
     },
   };
 }

@@ -1,3 +1,4 @@
+import { setTimeout } from 'node:timers/promises';
 import { test } from 'vitest';
 import { startDevServer } from '../support/dev-server.ts';
 import { calling, setScene } from './scene.ts';
@@ -52,4 +53,36 @@ test.concurrent('a stock server cuts a run off too', async (context) => {
   expect(await run.result()).toMatchObject({ reason: 'max_wall_clock_exceeded', partial: 'So far' });
   expect(scene.provider.requests).toHaveLength(1);
   await scene.provider.requests[0]!.closed;
+});
+
+test('what was stored in time counts, though the server was down across the deadline', async (context) => {
+  const { expect } = context;
+  const server = await startDevServer();
+  context.onTestFinished(() => server.stop());
+  let reply!: () => void;
+  const hold = new Promise<void>((resolve) => (reply = resolve));
+  const { runs, client, provider, effects, startWorker, shortBudget } = await setScene(
+    context,
+    ({ messages }) => (messages[0]!.text === 'Send.' ? calling('send') : { hold, text: 'Done.' }),
+    server.address,
+  );
+  const worker = await startWorker();
+  const deadline = new Date(Date.now() + shortBudget());
+  const started = await Promise.all(['Answer.', 'Send.'].map((prompt) => runs.start('plain', { prompt, deadline })));
+  await Promise.all([effects.waitFor(1), provider.waitForRequest(2)]);
+
+  await server.kill();
+  reply();
+  effects.release();
+  await setTimeout(deadline.getTime() + 500 - Date.now());
+  // Otherwise the worker might still get its reports in before the server has seen the time.
+  await worker.kill();
+  await server.restart();
+  await startWorker();
+
+  expect(await Promise.all(started.map(({ id }) => client.workflow.getHandle(id).result()))).toMatchObject([
+    { status: 'completed', output: 'Done.' },
+    { status: 'interrupted', toolCalls: [{ state: 'succeeded' }] },
+  ]);
+  expect(provider.requests).toHaveLength(2);
 });

@@ -1,6 +1,6 @@
 import { execFile } from 'node:child_process';
 import { promisify } from 'node:util';
-import { temporaryDirectory } from '../embedded/sandbox.ts';
+import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { SCRIPTED_KEY, type ScriptedProvider } from '../support/scripted-provider.ts';
 
 /** Runs one of `examples/` in a home of its own, with OpenAI's provider aimed at a scripted one. */

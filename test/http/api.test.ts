@@ -54,6 +54,21 @@ test('a run is started, followed, read and removed', async () => {
   await expect.poll(() => api(path), PATIENTLY).toMatchObject(failure(404, 'unknown_run'));
 });
 
+test('a run that is started with drafts has them in its events and its status', async () => {
+  const script = [callTo('save', { name: 'a', text: 'b' }), { text: 'A draft.' }, { status: 401 }];
+  const { api, id, statusOf } = await startServed(script);
+  await api('/runs', { prompt: 'Go.', budget: '1h', draft: true, id });
+
+  expect(eventsIn((await api(`/runs/${id}/events`)).body)).toContainEqual(
+    expect.objectContaining({ type: 'draft_written', output: 'A draft.' }),
+  );
+  expect(Status.strict().parse(await statusOf(id))).toMatchObject({
+    status: 'failed',
+    draft: { output: 'A draft.', step: 1 },
+  });
+  expect(await api('/runs', { prompt: 'Go.', draft: 'yes' })).toMatchObject(failure(400, 'invalid_input'));
+});
+
 test('every control reaches the run', async () => {
   const script = [
     callTo('pay', { to: 'Ann' }, { to: 'Bob' }),

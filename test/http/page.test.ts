@@ -48,7 +48,9 @@ test.skipIf(!executablePath)('a run is watched and steered by keyboard, and no t
   await use('button', 'Approve pay');
   await page.locator('#writing', { hasText: `Thinking ${MARKUP}` }).waitFor();
   expect(await page.locator('.mark').allInnerTexts()).toEqual(['notice 16:00', 'reserve 19:00', 'deadline 20:00']);
-  expect(await page.locator('.lane .name').allInnerTexts()).toEqual(['model', 'ask', 'model', 'approval', 'tool']);
+  // A busy machine may keep the run waiting for its worker, which rightly shows as an outage.
+  const lanes = page.locator('.lane .name', { hasNotText: 'outage' });
+  expect(await lanes.allInnerTexts()).toEqual(['model', 'ask', 'model', 'approval', 'tool']);
   const countdown = await page.getByRole('timer').innerText();
   await expect.poll(() => page.getByRole('timer').innerText(), PATIENTLY).not.toBe(countdown);
 

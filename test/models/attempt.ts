@@ -1,12 +1,49 @@
-import type { LanguageModelV3, LanguageModelV3Prompt } from '@ai-sdk/provider';
+import type {
+  LanguageModelV3,
+  LanguageModelV3Message,
+  LanguageModelV3Prompt,
+  LanguageModelV3ToolResultOutput,
+} from '@ai-sdk/provider';
 import { expect, onTestFinished } from 'vitest';
 import { systemClock } from '../../src/agent/clock.ts';
 import type { Model } from '../../src/agent/model.ts';
 import type { ModelFailure } from '../../src/core/model-failure.ts';
-import { streamReply, type Reply, type ReplyOutcome, type ReplyRequest } from '../../src/models/stream-reply.ts';
-import { startScriptedProvider, type Script, type ScriptedProvider } from '../support/scripted-provider.ts';
+import type { Reply, ReplyOutcome } from '../../src/models/reply.ts';
+import { streamReply, type ReplyRequest } from '../../src/models/stream-reply.ts';
+import { startScriptedProvider, type Script, type ScriptedProvider, type Turn } from '../support/scripted-provider.ts';
 
 export const QUESTION: LanguageModelV3Prompt = [{ role: 'user', content: [{ type: 'text', text: 'Why?' }] }];
+
+export const SEARCH = {
+  tools: [{ type: 'function' as const, name: 'search', inputSchema: { type: 'object' as const } }],
+  toolChoice: { type: 'auto' as const },
+};
+
+export function said(text: string): LanguageModelV3Message {
+  return { role: 'user', content: [{ type: 'text', text }] };
+}
+
+/** A call to `search` and its result. */
+export function searched(
+  toolCallId = 'call_1',
+  output: LanguageModelV3ToolResultOutput = { type: 'text', value: 'found' },
+): LanguageModelV3Prompt {
+  const call = { toolCallId, toolName: 'search' };
+  return [
+    { role: 'assistant', content: [{ type: 'tool-call', ...call, input: { query: 'tides' } }] },
+    { role: 'tool', content: [{ type: 'tool-result', ...call, output }] },
+  ];
+}
+
+export function refused(message: string, status = 400): Turn {
+  return { status, error: { type: 'invalid_request_error', message } };
+}
+
+/** A response with status 200 whose body is exactly these server-sent events. */
+export function rawEvents(...data: unknown[]): Turn {
+  const body = data.map((event) => `data: ${JSON.stringify(event)}\n\n`).join('');
+  return { status: 200, headers: { 'content-type': 'text/event-stream' }, body };
+}
 
 /** A scripted provider that closes when the test ends. */
 export async function serve(script: Script): Promise<ScriptedProvider> {

@@ -3,8 +3,8 @@ import { createAnthropic as createAnthropic4 } from 'anthropic-4';
 import { createOpenAI as createOpenAI4 } from 'openai-4';
 import { describe, expect, test } from 'vitest';
 import type { ModelFailure } from '../../src/core/model-failure.ts';
-import { FORMATS, SCRIPTED_KEY, type Format, type Turn } from '../support/scripted-provider.ts';
-import { customModel, failureOf, serve } from './attempt.ts';
+import { compatibleModel, FORMATS, SCRIPTED_KEY, type Format, type Turn } from '../support/scripted-provider.ts';
+import { customModel, failureOf, rawEvents, refused, serve } from './attempt.ts';
 
 async function failureFrom(turn: Turn, format?: Format): Promise<ModelFailure> {
   const provider = await serve([turn]);
@@ -20,7 +20,7 @@ describe.each(FORMATS)('%s', (format) => {
     expect(await kindOf({ status })).toBe('transient');
   });
 
-  test.each([400, 401, 403, 404])('status %i is permanent', async (status) => {
+  test.each([400, 401, 402, 403, 404, 501])('status %i is permanent', async (status) => {
     expect(await kindOf({ status })).toBe('permanent');
   });
 
@@ -43,6 +43,16 @@ describe.each(FORMATS)('%s', (format) => {
 
   test('a refusal with no text is permanent', async () => {
     expect(await kindOf({ finishReason: 'content-filter' })).toBe('permanent');
+  });
+
+  test.each([
+    ['text/html', '<html>Welcome</html>'],
+    ['application/json', '{"error":"Unexpected endpoint or method. Returning 200 anyway"}'],
+  ])('a response of %s in place of a stream is permanent', async (type, body) => {
+    expect(await failureFrom({ status: 200, headers: { 'content-type': type }, body }, format)).toEqual({
+      kind: 'permanent',
+      message: expect.stringContaining('Check the base URL'),
+    });
   });
 
   test('a key that the provider echoes is removed', async () => {
@@ -77,18 +87,16 @@ test.each<[string, Turn, number | undefined]>([
   expect(failure.retryAfterMs).toBe(waitMs);
 });
 
-const invalid = (message: string): Turn => ({ status: 400, error: { type: 'invalid_request_error', message } });
-
 test.each<[string, Format, Turn]>([
-  ['OpenAI', 'openai-chat', invalid("This model's maximum context length is 128000 tokens.")],
+  ['OpenAI', 'openai-chat', refused("This model's maximum context length is 128000 tokens.")],
   [
     'OpenAI in a stream',
     'openai-responses',
     { end: 'error', error: { type: 'context_length_exceeded', message: 'No.' } },
   ],
-  ['Anthropic', 'anthropic', invalid('prompt is too long: 200251 tokens > 200000 maximum')],
-  ['Gemini', 'gemini', invalid('The input token count (1196265) exceeds the maximum number of tokens allowed.')],
-  ['llama.cpp', 'openai-chat', { ...invalid('the request exceeds the available context size'), status: 500 }],
+  ['Anthropic', 'anthropic', refused('prompt is too long: 200251 tokens > 200000 maximum')],
+  ['Gemini', 'gemini', refused('The input token count (1196265) exceeds the maximum number of tokens allowed.')],
+  ['llama.cpp', 'openai-chat', { ...refused('the request exceeds the available context size'), status: 500 }],
   [
     'vLLM',
     'openai-chat',
@@ -115,7 +123,7 @@ test.each([
     ],
     [{ text: 'Half', end: 'early' }, { kind: 'transient' }],
     [{ text: 'Half', end: 'drop' }, { kind: 'transient' }],
-    [invalid('prompt is too long'), { kind: 'context_overflow' }],
+    [refused('prompt is too long'), { kind: 'context_overflow' }],
     [{}, { kind: 'empty' }],
   ];
   const provider = await serve(cases.map(([turn]) => turn));
@@ -128,6 +136,7 @@ test('a refused connection is transient', async () => {
   expect(await failureOf(provider.model())).toEqual({
     kind: 'transient',
     message: expect.stringContaining('ECONNREFUSED'),
+    isUnreachable: true,
   });
 });
 
@@ -152,4 +161,88 @@ test('a key that is not a valid header value is not quoted', async () => {
   const provider = await serve([]);
   const failure = await failureOf(createOpenAI({ baseURL: provider.url, apiKey: 'sk-first\nsecond' }).chat('gpt-4.1'));
   expect(failure).toEqual({ kind: 'permanent', message: expect.not.stringContaining('sk-first') });
+});
+
+const LM_STUDIO = 'The number of tokens to keep from the initial prompt is greater than the context length.';
+
+test.each([
+  LM_STUDIO,
+  'Trying to keep the first 9000 tokens when context the overflows. However, the model is loaded with context length of only 4096 tokens',
+  'prompt too long; exceeded max context length by 120 tokens',
+  'the input length exceeds the context length',
+  "The input (140000 tokens) is longer than the model's context length (131072 tokens).",
+  'Invalid request: Your request exceeded model token limit: 262144 (requested: 265424)',
+  'invalid params, context window exceeds limit (2013)',
+  'Range of input length should be [1, 30720]',
+  'prompt token count of 130000 exceeds the limit of 128000',
+  'Your input exceeds the context window of this model.',
+  'input length and `max_tokens` exceed context limit: 190000 + 20000 > 200000',
+])('"%s" is a context overflow', async (message) => {
+  expect((await failureFrom(refused(message))).kind).toBe('context_overflow');
+});
+
+test('an error given as a string is read, in a response and in a stream', async () => {
+  const turns = [{ status: 400, body: { error: LM_STUDIO } }, rawEvents({ error: LM_STUDIO })];
+  const provider = await serve([...turns, ...turns, rawEvents({ error: 'The model has crashed.' })]);
+  const [openai, compatible] = [provider.model(), compatibleModel(provider.url)];
+  for (const model of [openai, openai, compatible, compatible]) {
+    expect(await failureOf(model)).toEqual({ kind: 'context_overflow', message: expect.stringContaining(LM_STUDIO) });
+  }
+  expect(await failureOf(compatible)).toEqual({ kind: 'transient', message: 'The model has crashed.' });
+});
+
+test.each([
+  [429, 'Request too large for gpt-4o on tokens per min (TPM): Limit 30000, Requested 35000.', 'context_overflow'],
+  [413, 'Request too large for model `x` on tokens per minute (TPM): Limit 6000, Requested 9000', 'context_overflow'],
+  [429, 'Rate limit reached on tokens per min (TPM): Limit 30000, Used 0, Requested 35000.', 'context_overflow'],
+  [429, 'Rate limit reached on tokens per min (TPM): Limit 30000, Used 29000, Requested 2000.', 'transient'],
+  [429, 'Too many tokens, please wait before trying again.', 'transient'],
+  [429, 'Quota exceeded for metric: generate_content_free_tier_requests, limit: 0', 'permanent'],
+  [429, 'Rate limit exceeded: free-models-per-day', 'permanent'],
+  [500, "model 'qwen9' not found", 'permanent'],
+  [500, 'tools param requires --jinja flag', 'permanent'],
+  [500, 'AuthenticationError: Incorrect API key provided', 'permanent'],
+  [503, 'Loading model', 'transient'],
+])('status %i with "%s" is %s', async (status, message, kind) => {
+  expect((await failureFrom({ status, error: { type: 'error', message } })).kind).toBe(kind);
+});
+
+test('a stream of some other API is permanent, and one bad event within a reply is transient', async () => {
+  const good = { choices: [{ index: 0, delta: { content: 'Half' } }] };
+  const provider = await serve([rawEvents({ token: 'Hi' }), rawEvents(good, { token: 'Hi' })]);
+  expect((await failureOf(provider.model())).kind).toBe('permanent');
+  expect((await failureOf(provider.model())).kind).toBe('transient');
+});
+
+const coded = (code: string): Error => Object.assign(new Error('It failed'), { code });
+const RUNAWAY = Object.assign(new Error('The response is too long.'), { name: 'RunawayResponseError' });
+
+test.each([
+  [new TypeError("Cannot read properties of undefined (reading 'id')"), 'permanent'],
+  [new TypeError('terminated', { cause: coded('UND_ERR_SOCKET') }), 'transient'],
+  [new Error('Something broke'), 'transient'],
+  [RUNAWAY, 'runaway'],
+  [new TypeError('terminated', { cause: RUNAWAY }), 'runaway'],
+])('"%s" thrown inside a stream is %s', async (error, kind) => {
+  const model = customModel(async () => ({ stream: new ReadableStream({ pull: (stream) => stream.error(error) }) }));
+  expect((await failureOf(model)).kind).toBe(kind);
+});
+
+test.each([
+  ['ENOTFOUND', true],
+  ['EHOSTUNREACH', true],
+  ['UND_ERR_CONNECT_TIMEOUT', true],
+  ['DEPTH_ZERO_SELF_SIGNED_CERT', true],
+  ['CERT_HAS_EXPIRED', true],
+  ['ECONNRESET', undefined],
+])('a request that fails with %s is transient, and isUnreachable is %s', async (code, isUnreachable) => {
+  const fetch = () => Promise.reject(new TypeError('fetch failed', { cause: coded(code) }));
+  const failure = await failureOf(createOpenAI({ apiKey: SCRIPTED_KEY, fetch }).chat('gpt-4.1'));
+  expect([failure.kind, failure.isUnreachable]).toEqual(['transient', isUnreachable]);
+});
+
+test('https to a plain server is unreachable, and a proxy that cannot reach its own server is not', async () => {
+  const provider = await serve([{ status: 502, body: 'connect ECONNREFUSED' }]);
+  expect(await failureOf(compatibleModel(provider.url.replace('http', 'https')))).toHaveProperty('isUnreachable');
+  expect(await failureOf(provider.model())).not.toHaveProperty('isUnreachable');
 });

@@ -22,11 +22,19 @@ const THOUGHTFUL_TURN: Turn = {
   ],
 };
 
+/** The settings with which a plain loop asks for what Timebox asks for by default. */
+function defaultsFor(format: string) {
+  const isResponses = format === 'openai-responses';
+  return { strict: isResponses ? false : undefined, providerOptions: { openai: isResponses ? { store: false } : {} } };
+}
+
 async function secondRequest(loop: (url: string) => Promise<unknown>): Promise<unknown> {
   const provider = await serve([THOUGHTFUL_TURN, { text: 'Done.' }]);
   await loop(provider.url);
   expect(provider.problems).toEqual([]);
-  return (await provider.waitForRequest(2)).body;
+  // Cache marks are Timebox's own addition, and have their own tests.
+  const { rawBody } = await provider.waitForRequest(2);
+  return JSON.parse(rawBody, (key, value: unknown) => (key === 'cache_control' ? undefined : value));
 }
 
 async function twoSteps(model: Model): Promise<void> {
@@ -51,9 +59,16 @@ describe.each(FORMATS)('%s', (format) => {
   });
 
   test('a stored reply is sent back exactly as a plain AI SDK loop sends it', async () => {
-    const tools = { search: { inputSchema: jsonSchema(SCHEMA), execute: async () => 'found' } };
+    const { strict, providerOptions } = defaultsFor(format);
+    const tools = { search: { inputSchema: jsonSchema(SCHEMA), strict, execute: async () => 'found' } };
     const plain = await secondRequest(async (url) => {
-      await streamText({ model: scriptedModel(url, format), prompt: 'Why?', tools, stopWhen: stepCountIs(2) }).text;
+      await streamText({
+        model: scriptedModel(url, format),
+        prompt: 'Why?',
+        tools,
+        providerOptions,
+        stopWhen: stepCountIs(2),
+      }).text;
     });
     expect(await secondRequest((url) => twoSteps(scriptedModel(url, format)))).toEqual(plain);
   });
@@ -134,10 +149,17 @@ describe('specification v4', () => {
     ['openai-chat', (baseURL: string) => createOpenAI({ baseURL, apiKey }).chat('gpt-4.1')],
     ['openai-responses', (baseURL: string) => createOpenAI({ baseURL, apiKey }).responses('gpt-5')],
     ['anthropic', (baseURL: string) => createAnthropic({ baseURL, apiKey })('claude-sonnet-4-5')],
-  ])('a stored reply is sent back exactly as a plain AI SDK 7 loop sends it (%s)', async (_format, modelAt) => {
-    const tools = { search: { inputSchema: ai7.jsonSchema(SCHEMA), execute: async () => 'found' } };
+  ])('a stored reply is sent back exactly as a plain AI SDK 7 loop sends it (%s)', async (format, modelAt) => {
+    const { strict, providerOptions } = defaultsFor(format);
+    const tools = { search: { inputSchema: ai7.jsonSchema(SCHEMA), strict, execute: async () => 'found' } };
     const plain = await secondRequest(async (url) => {
-      await ai7.streamText({ model: modelAt(url), prompt: 'Why?', tools, stopWhen: ai7.stepCountIs(2) }).text;
+      await ai7.streamText({
+        model: modelAt(url),
+        prompt: 'Why?',
+        tools,
+        providerOptions,
+        stopWhen: ai7.stepCountIs(2),
+      }).text;
     });
     expect(await secondRequest((url) => twoSteps(modelAt(url)))).toEqual(plain);
   });

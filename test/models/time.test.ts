@@ -5,7 +5,7 @@ import { Agent, getGlobalDispatcher, setGlobalDispatcher } from 'undici';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { systemClock, type Clock } from '../../src/agent/clock.ts';
 import { FORMATS } from '../support/scripted-provider.ts';
-import { attempt, customModel, failureOf, replyOf, serve } from './attempt.ts';
+import { attempt, customModel, failureOf, modelStreaming, replyOf, serve } from './attempt.ts';
 
 const REASON = new Error('Time is up');
 
@@ -93,6 +93,71 @@ test('steady content outlasts both limits, and the stall limit counts from the l
   expect(settled).not.toHaveBeenCalled();
   await clock.advance(1);
   expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }) });
+});
+
+test.each([{ type: 'reasoning-end' }, { type: 'text-delta', delta: 'x' }])(
+  'silence in an open block of reasoning is no stall, until a $type closes it',
+  async (closing) => {
+    const { readable, writable } = new TransformStream();
+    const writer = writable.getWriter();
+    const clock = manualClock();
+    const [settled, onReasoning] = [vi.fn(), vi.fn()];
+    const model = customModel(async () => ({ stream: readable }));
+    void attempt(model, { clock, firstContentTimeoutMs: 100, stallTimeoutMs: 100, onReasoning }).then(settled);
+
+    for (const [part, silenceMs] of [
+      [{ type: 'reasoning-start' }, 9000],
+      [{ type: 'reasoning-delta', delta: 'x' }, 9000],
+      [closing, 99],
+    ] as const) {
+      await writer.write({ id: '0', ...part });
+      await setImmediate();
+      await clock.advance(silenceMs);
+    }
+    expect(settled).not.toHaveBeenCalled();
+    expect(onReasoning.mock.calls).toEqual([[true], [false]]);
+    await clock.advance(1);
+    expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }) });
+  },
+);
+
+test('reasoning that is open when the attempt fails is reported as closed', async () => {
+  const provider = await serve([{ text: '<think>Hm', end: 'drop' }]);
+  const onReasoning = vi.fn();
+  await failureOf(provider.model(), { onReasoning });
+  expect(onReasoning.mock.calls).toEqual([[true], [false]]);
+});
+
+test('a reply counts at its finish, and a stream that stays open is cancelled', async () => {
+  const finish = { type: 'finish', finishReason: { unified: 'stop' }, usage: { inputTokens: {}, outputTokens: {} } };
+  const cancel = vi.fn();
+  const stream = new ReadableStream({
+    start: (parts) => [{ type: 'text-delta', id: '0', delta: 'Hi.' }, finish].forEach((part) => parts.enqueue(part)),
+    cancel,
+  });
+  expect((await replyOf(customModel(async () => ({ stream })))).text).toBe('Hi.');
+  expect(cancel).toHaveBeenCalled();
+});
+
+test.each([
+  ['text', { type: 'text-delta', delta: 'x'.repeat(10_000) }],
+  ['white space', { type: 'text-delta', delta: ' '.repeat(10_000) }],
+  ['reasoning', { type: 'reasoning-delta', delta: 'x'.repeat(10_000) }],
+  ['tool input', { type: 'tool-input-delta', delta: 'x'.repeat(10_000) }],
+  ['calls', { type: 'tool-call', toolCallId: 'a', toolName: 'search', input: '' }],
+  ['empty deltas', { type: 'text-delta', delta: '' }],
+])('a stream of %s that never ends is a runaway', async (_, part) => {
+  const stream = new ReadableStream({ pull: (parts) => parts.enqueue({ id: '0', ...part }) });
+  expect((await failureOf(customModel(async () => ({ stream })))).kind).toBe('runaway');
+});
+
+test("a call's input counts once towards the limit, though it arrives twice", async () => {
+  const input = JSON.stringify({ text: 'x'.repeat(3_000_000) });
+  const model = modelStreaming([
+    { type: 'tool-input-delta', id: 'a', delta: input },
+    { type: 'tool-call', toolCallId: 'a', toolName: 'write', input },
+  ]);
+  expect((await replyOf(model)).toolCalls).toHaveLength(1);
 });
 
 test('no timer is armed when neither limit is set', async () => {

@@ -9,6 +9,7 @@ const EXPORTS = {
     'AgentRunError',
     'type ArtifactReader',
     'type Duration',
+    'type ListOptions',
     'type Model',
     'type RunEvent',
     'type RunHandle',

@@ -1,6 +1,6 @@
 import { Worker } from '@temporalio/worker';
 import { beforeAll, expect, test } from 'vitest';
-import { installQuietRuntime } from '../../src/worker/quiet-runtime.ts';
+import { installQuietRuntime } from '../../src/worker/create-worker.ts';
 import { workflowBundle } from '../../src/worker/workflow-bundle.ts';
 import { readFixtures } from './fixture.ts';
 import { scenarios } from './scenarios.ts';
@@ -27,7 +27,7 @@ test('every committed history replays, finished or in flight', async () => {
 
 test('a workflow that no longer arms its deadline timer fails to replay', async () => {
   const { code } = await workflowBundle();
-  const changed = code.replace(/void wakeAt\(\(\) ?=> ?run\.state\.deadline\);/, '');
+  const changed = code.replace(/void wakeAt\(run, \(\) ?=> ?run\.state\.deadline\);/, '');
   expect(changed.length).toBeLessThan(code.length);
 
   const [{ history }] = new Map(fixtures).get('notice.json.gz')!.histories as [{ history: object }];

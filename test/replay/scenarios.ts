@@ -138,6 +138,50 @@ export const scenarios: Record<string, Scenario> = {
   },
   resumed: { budget, resumes: true, turns: [working(200), working(1), done], reason: null },
   continued: { budget, continues: true, turns: [working(0), working(0), working(0), done], reason: null },
+  patience: {
+    budget: '5m',
+    turns: Array.from({ length: 100 }, () => ({ error: { status: 503 } })),
+    settings: { reserve: 'auto' },
+    reason: 'max_wall_clock_exceeded',
+  },
+  drafts: {
+    budget,
+    turns: [
+      working(20),
+      { text: 'A draft.', after: '1m' },
+      working(40),
+      { error: { status: 503 } },
+      working(200),
+      done,
+    ],
+    settings: { draft: true, reserve: 'auto', countdown: true },
+    reason: null,
+  },
+  'phases-draft': {
+    budget,
+    turns: [working(10), { text: 'Early.' }, working(200), { text: 'A draft.' }, { after: '2h' }],
+    settings: {
+      draft: true,
+      tools: undefined,
+      modelTimeout: '1 day',
+      phases: [
+        { agent: { name: 'first', tools: { work } }, share: 1 },
+        { agent: { name: 'second', modelTimeout: '1 day' }, share: 1 },
+      ],
+    },
+    reason: 'max_wall_clock_exceeded',
+  },
+  extended: {
+    budget: '10m',
+    turns: [working(14), { text: 'one two', over: '10m' }],
+    settings: { modelTimeout: '1 day' },
+    reason: null,
+    async meanwhile(env, run) {
+      await run.extend('10m');
+      await env.sleep('15m');
+      await run.extend('10m');
+    },
+  },
   outage: {
     budget,
     turns: [{ after: '9m' }, working(60), done],

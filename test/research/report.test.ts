@@ -1,8 +1,7 @@
 import { expect, test } from 'vitest';
 import type { RunResult } from '../../src/index.ts';
-import { Citations } from '../../src/research/citations.ts';
 import { chooseMethod } from '../../src/research/method.ts';
-import { composeReport } from '../../src/research/report.ts';
+import { Citations, composeReport } from '../../src/research/report.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 
 const page = { key: 'Saaaaaa', location: 'https://a.test/x_(y)', title: 'A', text: 'a', isExcerpt: false, savedAt: 1 };
@@ -65,4 +64,14 @@ test.each([
   ['granite-4.0-350m', 20, 'small'],
 ])('%s with %s minutes gets the method %s', (modelId, minutes, method) => {
   expect(chooseMethod(scriptedModel([], { modelId }), minutes && minutes * 60_000)).toBe(method);
+});
+
+test('a partial report says that the answer was truncated, or else shows what the model last said', () => {
+  const notebook = { notes: [], sources };
+  const truncated = result({ status: 'interrupted', reason: 'truncated', truncated: true, partial: 'First, the' });
+  expect(composeReport(truncated, notebook)).toMatch(/The answer was truncated.*> First, the/s);
+
+  const workSoFar = { said: 'Let me look.', found: [] };
+  const cut = result({ status: 'interrupted', reason: 'max_wall_clock_exceeded', partial: null, workSoFar });
+  expect(composeReport(cut, notebook)).toContain('## What the model last said\n\n> Let me look.');
 });

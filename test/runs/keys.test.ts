@@ -47,3 +47,31 @@ test("a key from the environment is removed from a tool's result, even where it 
   const { requests } = await finishScriptedRun([callTo('env'), { text: 'Done.' }], { tools: { env } });
   expect(resultsIn(requests[1])).toEqual(['{"token":"[redacted]","port":80}']);
 });
+
+test('a changed output or artifact gives a warning that names the variables, and an unchanged one gives none', async () => {
+  vi.stubEnv('SORT_KEY', 'created_at_descending');
+  vi.stubEnv('S3_OBJECT_KEY', 'reports/2026/summary');
+  vi.stubEnv('DATABASE_URL', 'postgres://app:postgres16@db/app');
+  vi.stubEnv('MYSQL_PWD', 'Zx9kQ2vv');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const prose = 'Use the postgres16 image. Saved to reports/2026/summary, sorted by created_at_descending.';
+  const tools = {
+    prose: toolOf(() => prose),
+    leaks: toolOf(() => `${process.env.DATABASE_URL} ${process.env.MYSQL_PWD}`),
+    saves: toolOf((_, { saveArtifact }) => saveArtifact('env.txt', process.env.MYSQL_PWD!)),
+    hangs: toolOf(
+      (_, { saveArtifact, sleep }) => saveArtifact('url.txt', process.env.DATABASE_URL!).then(() => sleep(3_600_000)),
+      { timeout: '5s' },
+    ),
+  };
+  const toolCalls = Object.keys(tools).map((name) => ({ name }));
+  const finished = await finishScriptedRun([{ toolCalls }, { text: 'Done.' }], { tools, maxConcurrentTools: 1 });
+
+  expect(resultsIn(finished.requests[1]).slice(0, 2)).toEqual([prose, 'postgres://app:[redacted]@db/app [redacted]']);
+  expect(finished.result.warnings?.map((warning) => warning.split('. ')[0]!).sort()).toEqual([
+    'Secrets were removed from an artifact of tool "hangs": DATABASE_URL',
+    'Secrets were removed from an artifact of tool "saves": MYSQL_PWD',
+    'Secrets were removed from the output of tool "leaks": DATABASE_URL, MYSQL_PWD',
+  ]);
+  for (const kept of Object.values(await allThatIsKept(finished))) expect(kept.includes('Zx9kQ2vv')).toBe(false);
+});

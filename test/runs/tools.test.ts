@@ -112,11 +112,14 @@ test('maxConcurrentTools calls run at once, and they start in call order', async
 });
 
 test("maxSteps interrupts a run once its last step's calls have results", async () => {
-  const { result, requests } = await finishScriptedRun((_, n) => ({ text: `Step ${n + 1}.`, ...callTo('ping') }), {
-    tools: { ping: toolOf(() => 'pong') },
-    maxSteps: 2,
-  });
+  const { result, requests } = await finishScriptedRun(
+    (_, n) => ({ text: `Step ${n + 1}.`, ...(n < 2 && callTo('ping')) }),
+    {
+      tools: { ping: toolOf(() => 'pong') },
+      maxSteps: 2,
+    },
+  );
   expect(result).toMatchObject({ status: 'interrupted', reason: 'exceeded_max_steps', steps: 3, output: 'Step 3.' });
-  expect(statesOf(result)).toEqual(['succeeded', 'succeeded', 'not_started']);
+  expect(statesOf(result)).toEqual(['succeeded', 'succeeded']);
   expect(requests).toHaveLength(3);
 });

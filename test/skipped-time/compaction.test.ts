@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
 import { expectCutoff, useSkippedTime, working } from '../support/skipped-time.ts';
+import { purposesOf } from './last-turns.ts';
 
 const setUp = useSkippedTime();
 const compaction = { contextWindow: 10_000 };
@@ -68,4 +69,24 @@ test('summaries that never help are bounded', async () => {
   });
   expect(await (await start()).result()).toMatchObject({ status: 'failed', reason: 'context_overflow' });
   expect(model.requests.filter(({ tools }) => !tools)).toHaveLength(3);
+});
+
+test.for([400, 503])(
+  'a compaction that the run can do without is skipped after a %i, and tried at the next step',
+  async (status) => {
+    const script = [...filling, { error: { status } }, filling[1]!, summary, done];
+    const { start } = await setUp(script, { compaction, maxAttempts: 1 });
+    const run = await start();
+
+    expect(await run.output()).toBe('Done.');
+    expect(await purposesOf(run)).toEqual(['step', 'step', 'compaction', 'step', 'compaction', 'step']);
+  },
+);
+
+test('a compaction that the run needs is waited for', async () => {
+  const down = { error: { status: 503 } };
+  const { start } = await setUp([working(1), tooLong, ...Array.from({ length: 6 }, () => down), summary, done], {
+    compaction: true,
+  });
+  expect(await (await start()).output()).toBe('Done.');
 });

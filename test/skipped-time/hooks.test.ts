@@ -2,7 +2,7 @@ import { expect, inject, onTestFinished, test, vi } from 'vitest';
 import type { HookContext } from '../../src/agent/hooks.ts';
 import { startTimebox } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
-import { temporaryDirectory } from '../embedded/sandbox.ts';
+import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { gate } from '../runs/scripted-run.ts';
 import { eventsOf, expectCutoff, useSkippedTime, working } from '../support/skipped-time.ts';
 

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
 import { z } from 'zod';
+import { callScope } from '../../src/agent/call-scope.ts';
 import { defineTool } from '../../src/index.ts';
+import { customModel } from '../models/attempt.ts';
 import {
   expectCutoff,
   expectMinutes,
@@ -77,4 +79,23 @@ test('the deadline is the reason when an outage outlasts both', async () => {
   await env.sleep('95m');
   await env.startWorker();
   expectCutoff(await run.result(), 100);
+});
+
+test('a block of reasoning that is open and silent is progress, until it closes', async () => {
+  const model = customModel(async () => {
+    const { clock, abortSignal } = callScope.getStore()!;
+    async function* scriptedReasoning() {
+      yield { type: 'reasoning-start', id: 'hidden' };
+      await clock.sleep(25.5 * MINUTE, abortSignal);
+      yield { type: 'reasoning-end', id: 'hidden' };
+      await clock.sleep(60 * MINUTE, abortSignal);
+    }
+    return { stream: ReadableStream.from(scriptedReasoning()) };
+  });
+  const { start } = await setUp([], { model, idleTimeout });
+  const result = await (await start()).result();
+
+  expect(result.reason).toBe('idle_timeout');
+  expect(lengthOf(result)).toBeGreaterThan(35 * MINUTE);
+  expect(lengthOf(result)).toBeLessThan(38 * MINUTE);
 });

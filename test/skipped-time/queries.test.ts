@@ -43,3 +43,13 @@ test('a run that has ended can be neither started again nor cancelled', async ()
   expect(await env.get('once').result()).toEqual(result);
   expect(model.requests).toHaveLength(1);
 });
+
+test("the remaining query goes on counting when the worker's clock is behind the server's", async () => {
+  const { env, start } = await setUp([working(30), working(500)]);
+  const workflow = env.client.workflow.getHandle((await start()).id);
+  await env.sleep('30m 10s');
+
+  const first = await workflow.query<number>('remaining');
+  expectMinutes(first, 60);
+  await expect.poll(() => workflow.query<number>('remaining'), { timeout: 60_000 }).toBeLessThan(first);
+});

@@ -1,15 +1,14 @@
 import { expect, test } from 'vitest';
 import { LAST_TURN_PROMPT } from '../../src/core/messages.ts';
-import { defineTool } from '../../src/index.ts';
 import {
   eventsOf,
   expectCutoff,
   expectMinutes,
   lengthOf,
   MINUTE,
+  sentIn,
   timeoutsOf,
   useSkippedTime,
-  work,
   working,
 } from '../support/skipped-time.ts';
 import { outage, purposesOf, timesIn, toolChoicesOf } from './last-turns.ts';
@@ -83,28 +82,11 @@ test('a reply that turns to a tool call past the line is given up', async () => 
   expectMinutes(model.requests[1]?.remainingMs, 16);
 });
 
-test('a call that the model makes in its last turn is not run, and has a result', async () => {
-  const ran: number[] = [];
-  const noted = defineTool({
-    ...work,
-    execute(input, context) {
-      ran.push(input.minutes);
-      return work.execute(input, context);
-    },
-  });
-  const { start } = await setUp([working(200), { ...answer, ...working(1) }], { reserve, tools: { work: noted } });
-  const run = await start();
-
-  expect(await run.result()).toMatchObject({ ...forced, toolCalls: [{ state: 'unknown' }, { state: 'not_started' }] });
-  expect(ran).toEqual([200]);
-  expect(timesIn((await run.transcript()).at(-1), 'tools were off')).toBe(1);
-});
-
-test('a last turn that has only a tool call is asked for again', async () => {
+test('a last turn that has only a tool call is asked for again, with no tools', async () => {
   const { model, start } = await setUp([working(200), working(1), answer], { reserve });
 
   expect(await (await start()).result()).toMatchObject({ ...forced, toolCalls: [{ state: 'unknown' }] });
-  expect(toolChoicesOf(model)).toEqual(['auto', 'none', 'none']);
+  expect(toolChoicesOf(model)).toEqual(['auto', 'none', undefined]);
 });
 
 test('a reserve that is longer than the budget answers at once', async () => {
@@ -119,24 +101,35 @@ test("a run's own reserve replaces its agent's, or turns it off", async () => {
   expectCutoff(await (await start({ reserve: false })).result());
 });
 
+const writing = (outputTokens: number, after: string) => ({ after, usage: { outputTokens } });
+
 test.for([
-  { latencies: 'slow calls', minutes: [2, 8], heldMinutes: 30 },
-  { latencies: 'calls half as long', minutes: [1, 4], heldMinutes: 15 },
-  { latencies: 'one very slow call', minutes: [0.1, 0.1, 24], heldMinutes: 30 },
-  { latencies: 'instant calls, to its floor', minutes: [0], heldMinutes: 1.8 },
-  { latencies: 'the slowest calls, to its ceiling', minutes: [20], heldMinutes: 45 },
-])('auto sizes the reserve from $latencies', async ({ minutes, heldMinutes }) => {
-  const steps = minutes.map((each, index) => ({
-    ...working(index === minutes.length - 1 ? 200 : 1),
-    after: each * MINUTE,
-  }));
+  { from: 'its floor, for a fast writer', budget: '20m', calls: [writing(400, '2s')], heldMinutes: 2 },
+  { from: 'a twentieth of a long budget', budget: '90m', calls: [writing(400, '2s')], heldMinutes: 4.5 },
+  { from: 'the speed of a slow writer', budget: '90m', calls: [writing(600, '2m')], heldMinutes: 16.7 },
+  { from: 'the fastest call', budget: '90m', calls: [writing(30, '2m'), writing(600, '1m')], heldMinutes: 8.3 },
+  { from: 'no call too short to time', budget: '20m', calls: [writing(5, '30s')], heldMinutes: 2 },
+  { from: 'one very slow call', budget: '90m', calls: [writing(0, '24m')], heldMinutes: 30 },
+  { from: 'half the budget at most', budget: '20m', calls: [writing(60, '1m')], heldMinutes: 10 },
+])('auto sizes the reserve from $from', async ({ budget, calls, heldMinutes }) => {
+  const steps = calls.map((call, index) => ({ ...working(index === calls.length - 1 ? 200 : 1), ...call }));
   const { model, start } = await setUp([...steps, { text: 'Forced.' }], { reserve: 'auto' });
-  const result = await (await start()).result();
+  const result = await (await start({ budget })).result();
 
   expect(result).toMatchObject(forced);
-  expectMinutes(model.requests[0]?.remainingMs, 72);
   expectMinutes(result.reserveMs, heldMinutes);
   expectMinutes(model.requests.at(-1)?.remainingMs, heldMinutes);
+});
+
+test('the last turn is told a length that the model can write in its time', async () => {
+  const { model, start } = await setUp(({ toolChoice }) =>
+    toolChoice?.type === 'none' ? { text: 'Forced.' } : { ...working(200), ...writing(1200, '2m') },
+  );
+  for (const held of ['10m', '20m']) await (await start({ reserve: held })).result();
+
+  // At ten tokens a second, with half the time to spare.
+  const words = [1, 3].map((index) => Number(/time for (\d+) words at most/.exec(sentIn(model.requests[index]))?.[1]));
+  expect(words.map((count) => Math.round(count / 750))).toEqual([3, 6]);
 });
 
 test('a deadline in the last turn is the reason, and leaves no request for an answer in the transcript', async () => {
@@ -163,7 +156,7 @@ test('a new worker repeats a lost last turn, and asks only once', async () => {
 });
 
 test('a worker that returns past the line that auto had set goes straight to the last turn', async () => {
-  const script = [{ ...working(1), after: '4m' }, { after: '1h' }, answer];
+  const script = [{ ...working(1), ...writing(600, '4m') }, { after: '1h' }, answer];
   const { env, model, start } = await setUp(script, { reserve: 'auto', outages: true });
   const run = await start();
   await outage(env, { after: '10m', lasting: '55m' });

@@ -29,12 +29,12 @@ test.for(['**TASK COMPLETE**\n\nIt is 42.', '## Task complete: It is 42.'])(
 test.for(['Two files remain.', 'I cannot write TASK COMPLETE yet.', 'Task completed in part: two files remain.'])(
   '%j is a hand-over, and the output of an interrupted run',
   async (text) => {
-    const { start } = await setUp([working(1), { text, ...working(1) }], { maxSteps: 1 });
+    const { start } = await setUp([working(1), { text }], { maxSteps: 1 });
     expect(await (await start()).result()).toMatchObject({
       status: 'interrupted',
       reason: 'exceeded_max_steps',
       output: text,
-      toolCalls: [{ state: 'succeeded' }, { state: 'not_started' }],
+      toolCalls: [{ state: 'succeeded' }],
     });
   },
 );

@@ -1,6 +1,8 @@
 import { expect, test } from 'vitest';
-import { RECORD_FORMAT } from '../../src/store/record-entries.ts';
-import { listRecords, RunRecord } from '../../src/store/run-record.ts';
+import { RECORD_FORMAT, type StoredReply } from '../../src/store/record-entries.ts';
+import { RunIndex } from '../../src/store/run-index.ts';
+import { RunRecord } from '../../src/store/run-record.ts';
+import type { Store } from '../../src/store/store.ts';
 import { temporaryStore } from './temporary-store.ts';
 
 async function recordWith(files: Record<string, string>) {
@@ -9,6 +11,9 @@ async function recordWith(files: Record<string, string>) {
   for (const [name, text] of Object.entries(files)) await store.put(`${record.folder.path}/${name}`, Buffer.from(text));
   return { store, record };
 }
+
+const idsIn = async (store: Store) =>
+  (await RunIndex.of(store).entries()).sort((a, b) => b.startedAt - a.startedAt).map(({ runId }) => runId);
 
 const damaged = (file: string) => ({ code: 'damaged_record', message: expect.stringContaining(file) });
 
@@ -35,14 +40,14 @@ test('a damaged record or a stray file does not hide the other runs', async () =
   await store.put('runs/Thumbs.db', Buffer.from(''));
   await new RunRecord(store, 'old').createHeader(1);
   await new RunRecord(store, 'new').createHeader(2);
-  expect((await listRecords(store)).map(({ runId }) => runId)).toEqual(['new', 'old']);
+  expect(await idsIn(store)).toEqual(['new', 'old']);
 });
 
 test('every id has a folder of its own under runs, also where case is ignored', async () => {
   const store = await temporaryStore();
   const ids = ['Run', 'run', '../run', 'a/b', 'a_b', '.', '😀'.repeat(200)];
   for (const [index, id] of ids.entries()) await new RunRecord(store, id).createHeader(-index);
-  expect((await listRecords(store)).map(({ runId }) => runId)).toEqual(ids);
+  expect(await idsIn(store)).toEqual(ids);
   expect(new Set((await store.list('runs')).map((name) => name.toLowerCase())).size).toBe(ids.length);
 });
 
@@ -51,4 +56,13 @@ test('the first result that is written for a call is the one that stays', async 
   const first = { state: 'succeeded', output: { type: 'text', value: 'Sent.' }, finishedAt: 1 } as const;
   await record.result('1.1').settle(first);
   expect(await record.result('1.1').settle({ ...first, state: 'failed' })).toEqual(first);
+});
+
+test('a long answer is stored once, and read back as the answer', async () => {
+  const { store, record } = await recordWith({});
+  const text = 'An answer. '.repeat(1000);
+  const reply = { content: [{ type: 'text', text }], answer: { output: text, isDone: false } } as StoredReply;
+  await record.reply(1).settle(reply);
+  expect(await record.reply(1).read()).toEqual(reply);
+  expect((await store.get(`${record.folder.path}/model/1.json`))!.length).toBeLessThan(1.1 * text.length);
 });

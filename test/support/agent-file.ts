@@ -20,4 +20,4 @@ export const CLERK = `
     },
   };
   const ask = subAgent({ name: 'helper', tools }, { description: 'Helps.' });
-  export default { name: 'clerk', reserve: '1m', tools: { ...tools, ask } };`;
+  export default { name: 'clerk', reserve: '1m', draftAt: [0], tools: { ...tools, ask } };`;

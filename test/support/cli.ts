@@ -5,8 +5,8 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { expect, inject, onTestFinished } from 'vitest';
-import { listProcesses } from '../../src/embedded/processes.ts';
-import { temporaryDirectory } from '../embedded/sandbox.ts';
+import { listProcesses } from '../../src/local-server/processes.ts';
+import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { startScriptedProvider, type Script } from './scripted-provider.ts';
 
 export const MAIN = fileURLToPath(new URL('../../dist/src/cli/main.js', import.meta.url));

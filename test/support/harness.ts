@@ -5,9 +5,9 @@ import { join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { inject, onTestFinished } from 'vitest';
+import { addOwnWorker } from '../../src/client/own-workers.ts';
 import { directoryStore, TimeboxClient, type Agent } from '../../src/index.ts';
-import { createWorker, type CreateWorkerOptions } from '../../src/worker/create-worker.ts';
-import { installQuietRuntime } from '../../src/worker/quiet-runtime.ts';
+import { createWorker, installQuietRuntime, type CreateWorkerOptions } from '../../src/worker/create-worker.ts';
 
 /** A client on a real dev server, with a task queue and a store of its own. It all ends with the test. */
 export async function startHarness({ address = inject('temporalAddress') } = {}) {
@@ -32,7 +32,9 @@ export async function startHarness({ address = inject('temporalAddress') } = {})
   async function startWorker(agents: Agent[], options: Partial<CreateWorkerOptions> = {}) {
     const worker = await createWorker({ connection: native, taskQueue, agents, store, ...options });
     const running = worker.run();
+    const stopWorkingHere = addOwnWorker(client, () => true);
     const stop = () => {
+      stopWorkingHere();
       if (worker.getState() === 'RUNNING') worker.shutdown();
       return running;
     };

@@ -1,8 +1,8 @@
 import { join } from 'node:path';
 import which from 'which';
-import { cachedInstall } from '../../src/embedded/cached-install.ts';
-import { cacheDirectory } from '../../src/embedded/directories.ts';
-import { runProgram } from '../../src/embedded/run-program.ts';
+import { cachedInstall } from '../../src/home/cached-install.ts';
+import { cacheDirectory } from '../../src/home/directories.ts';
+import { runProgram } from '../../src/local-server/run-program.ts';
 
 /** A program from a conda-forge package, which is fetched once into the user's cache. It needs `micromamba`. */
 export async function fromCondaForge(spec: string, program: string) {

@@ -12,7 +12,7 @@ import { openaiResponses } from './scripted-provider/openai-responses.ts';
 import { playTurn } from './scripted-provider/play-turn.ts';
 import type { Format, Script, ScriptedRequest, Turn } from './scripted-provider/script.ts';
 
-export { SCRIPTED_KEY, scriptedModel } from './scripted-provider/model.ts';
+export { compatibleModel, SCRIPTED_KEY, scriptedModel } from './scripted-provider/model.ts';
 export { FORMATS } from './scripted-provider/script.ts';
 export type { Format, Message, Script, ScriptedRequest, Turn } from './scripted-provider/script.ts';
 

@@ -4,8 +4,8 @@ import { mkdtemp, rm, writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { CreateBucketCommand, PutObjectCommand, S3Client } from '@aws-sdk/client-s3';
-import { findFreePort } from '../../src/embedded/loopback.ts';
-import { poll } from '../../src/embedded/poll.ts';
+import { findFreePort } from '../../src/local-server/loopback.ts';
+import { poll } from '../../src/local-server/poll.ts';
 
 export const BUCKET = 'records';
 const credentials = { accessKeyId: 'test-access-key', secretAccessKey: 'test-secret-4f1c9e07b2' };

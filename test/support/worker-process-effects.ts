@@ -5,6 +5,8 @@ import type { HookContext, Tool, ToolContext } from '../../src/index.ts';
 import { readJsonLines } from './json-lines.ts';
 
 const POLL_MS = 25;
+/** Longer than a heartbeat timeout. */
+const BLOCK_MS = 7000;
 
 export interface Effect {
   tool: string;
@@ -29,13 +31,17 @@ export function effectsIn(file: string) {
     },
     /** Lets held tools finish, now and from now on. */
     release: (): void => writeFileSync(gate, ''),
-    /** A held tool has its effect, and then waits for `release`. */
-    tool: (name: string, { held = false, idempotent = false } = {}): Tool => ({
+    /** A held tool has its effect, and then waits for `release`. One that blocks stops the event loop, and then works on. */
+    tool: (name: string, { held = false, idempotent = false, blocks = false } = {}): Tool => ({
       inputSchema: z.object({}),
       idempotent,
       async execute(_: unknown, context: ToolContext) {
         const effect = { tool: name, idempotencyKey: context.idempotencyKey, remainingMs: context.remainingMs() };
         await cause(effect, held, context);
+        if (blocks) {
+          Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, BLOCK_MS);
+          await context.sleep(BLOCK_MS / 2);
+        }
         return `${name} done`;
       },
     }),

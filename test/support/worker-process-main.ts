@@ -1,7 +1,6 @@
-import { NativeConnection } from '@temporalio/worker';
 import { directoryStore } from '#dist/src/store/directory-store.js';
-import { createWorker } from '#dist/src/worker/create-worker.js';
-import { installQuietRuntime } from '#dist/src/worker/quiet-runtime.js';
+import { createWorker, installQuietRuntime } from '#dist/src/worker/create-worker.js';
+import { NativeConnection } from '@temporalio/worker';
 import type { WorkerProcessOptions } from './worker-process.ts';
 
 const options: WorkerProcessOptions = JSON.parse(process.argv.at(-1)!);

@@ -1,12 +1,14 @@
 import type { Command } from 'commander';
+import type { RunHandle } from '../../client/run-handle.ts';
 import { resolveDeadline } from '../../core/budget.ts';
 import { parseShift } from '../../core/control.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
-import type { SendControl } from '../launch/control-run.ts';
 import { commandLine } from '../output/command-line.ts';
 import { note, print, printJson } from '../output/terminal.ts';
-import { runId } from '../run-id.ts';
+import { runId } from './arguments.ts';
+
+type SendControl = (run: RunHandle) => Promise<unknown>;
 
 interface ControlFlags {
   json?: boolean;
@@ -63,7 +65,7 @@ async function control(
   { json }: ControlFlags,
   { send, confirm }: { send: SendControl; confirm(this: void, status: RunStatus<unknown>): string },
 ): Promise<void> {
-  const { controlRun } = await import('../launch/control-run.ts');
+  const { controlRun } = await import('../work-on-run.ts');
   const status = await controlRun(id, send);
   if (json) printJson(status);
   else print(confirm(status));

@@ -2,9 +2,9 @@ import type { Command } from 'commander';
 import { parseDuration } from '../../core/duration.ts';
 import { TimeboxError } from '../../core/errors.ts';
 import { withRuns } from '../connections.ts';
-import { exitCodeOfError } from '../exit-codes.ts';
+import { exitCodeOfError } from '../output/exit-codes.ts';
 import { note, print, printJson } from '../output/terminal.ts';
-import { runId } from '../run-id.ts';
+import { runId } from './arguments.ts';
 
 export function addRemove(program: Command): void {
   program

@@ -8,11 +8,11 @@ import type { RunState } from '../../core/run-state.ts';
 import { oneLine } from '../output/terminal.ts';
 import type { Approval, RunBoard, Wait } from './run-board.ts';
 
-export interface Frame {
+interface Frame {
   now: number;
   columns: number;
   hasColour: boolean;
-  /** The approval that a key would settle. */
+  /** The approval that `y` or `n` would answer. */
   asked?: Approval;
 }
 
@@ -40,7 +40,7 @@ export function drawBoard(board: RunBoard, frame: Frame): string[] {
   const legend = marks.map(({ name, at }) => `${name[0]!.toUpperCase()} ${name} at ${inSeconds(at - root.startedAt)}`);
 
   const lines = [
-    `${time} · ${tokens}`,
+    `${time} · ${tokens}${root.draft ? ` · draft ${inSeconds(now - root.draft.at)} old` : ''}`,
     paint('dim', [...legend, 'Ctrl-C: answer now'].join(' · ')),
     ...waits.slice(0, MOST_WAITS).map((wait) => drawWait(wait, frame)),
     ...(waits.length > MOST_WAITS ? [`  and ${waits.length - MOST_WAITS} more`] : []),
@@ -70,8 +70,9 @@ function drawBar(state: RunState, deadline: number, { now, columns }: Frame): st
   return cells.join('');
 }
 
-function drawWait({ label, since, text }: Wait, { now, columns }: Frame): string {
+function drawWait({ label, since, text, error }: Wait, { now, columns }: Frame): string {
   const head = `  ${oneLine(label)} (${inSeconds(now - since)})`;
+  if (error) return `${head}: ${oneLine(error)}`;
   const room = columns - head.length - 3;
   if (!text || room < 1) return head;
   return `${head}: ${truncate(oneLine(text.slice(-2 * columns).toWellFormed()), room, { position: 'start' })}`;

@@ -4,13 +4,15 @@ import type { RunHandle } from '../../client/run-handle.ts';
 import { rootMessage } from '../../core/text.ts';
 import type { OnEvent } from '../output/progress.ts';
 import { note, setFooter } from '../output/terminal.ts';
-import { ApprovalKeys } from './approval-keys.ts';
 import { drawBoard } from './draw-board.ts';
 import { RunBoard } from './run-board.ts';
 
 const FRAME_MS = 200;
 
-/** Keeps a view of the run below the lines on stderr until `signal` aborts. Gives the function that feeds it. */
+/**
+ * Keeps a view of the run below the lines on stderr until `signal` aborts. Returns the function to call with each
+ * event.
+ */
 export function showLiveView(run: RunHandle<unknown>, signal: AbortSignal): OnEvent {
   const { stderr } = process;
   const board = new RunBoard();
@@ -43,5 +45,36 @@ export function showLiveView(run: RunHandle<unknown>, signal: AbortSignal): OnEv
     keys?.ask(undefined);
     update.clear();
   });
-  return (event, path) => board.take(event, path);
+  return (event, path) => board.addEvent(event, path);
+}
+
+/** A key that comes this soon after a question appears was typed before the user could read it, and is ignored. */
+const READING_MS = 400;
+const CTRL_C = '\u0003';
+
+/** Reads `y` or `n` from the terminal. It holds stdin only while there is a question, so a background job runs on. */
+class ApprovalKeys {
+  readonly #onAnswer: (id: string, isApproved: boolean) => void;
+  #question?: { id: string; askedAt: number };
+
+  constructor(onAnswer: (id: string, isApproved: boolean) => void) {
+    this.#onAnswer = onAnswer;
+  }
+
+  /** Says which call is being asked about, if any. */
+  ask(id: string | undefined): void {
+    if (id === this.#question?.id) return;
+    const { stdin } = process;
+    if (id === undefined) stdin.off('data', this.#onKeys).setRawMode(false).pause();
+    else if (this.#question === undefined) stdin.setRawMode(true).on('data', this.#onKeys).resume();
+    this.#question = id === undefined ? undefined : { id, askedAt: performance.now() };
+  }
+
+  readonly #onKeys = (data: Buffer): void => {
+    const keys = data.toString().toLowerCase();
+    if (keys.includes(CTRL_C)) return void process.emit('SIGINT', 'SIGINT');
+    const { id, askedAt } = this.#question!;
+    const key = keys.trim();
+    if (performance.now() - askedAt > READING_MS && (key === 'y' || key === 'n')) this.#onAnswer(id, key === 'y');
+  };
 }

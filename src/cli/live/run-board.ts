@@ -1,5 +1,6 @@
 import type { RunEvent } from '../../client/follow-events.ts';
 import { applyEvent } from '../../core/apply-event.ts';
+import { providerWait } from '../../core/retry.ts';
 import { initialState, type RunState } from '../../core/run-state.ts';
 
 /** Something that a run, or a child of it, is waiting for. */
@@ -8,6 +9,7 @@ export interface Wait {
   since: number;
   /** What a model has written so far. */
   text?: string;
+  error?: string;
 }
 
 export interface Approval {
@@ -34,7 +36,7 @@ export class RunBoard {
   }
 
   /** `path` holds the calls that lead to the event's run. */
-  take(event: RunEvent, path: string[]): void {
+  addEvent(event: RunEvent, path: string[]): void {
     const key = path.join(':');
     if (event.type === 'run_started') {
       this.#runs.set(key, { state: initialState(event), path, starts: new Map(), text: '' });
@@ -48,7 +50,8 @@ export class RunBoard {
       Object.assign(run, { starts: new Map([[event.call, event.at]]), text: '' });
     if (event.type === 'tool_call_started') run.starts.set(event.id, event.at);
     if (event.type !== 'tool_call_ended') return;
-    // A child that has ended is counted in its parent.
+    // When a child ends, its usage is added to its parent's. Keeping the child on the board would count its tokens
+    // twice.
     const child = `${[...path, event.id].join(':')}:`;
     for (const other of this.#runs.keys()) if (`${other}:`.startsWith(child)) this.#runs.delete(other);
   }
@@ -58,13 +61,16 @@ export class RunBoard {
   }
 
   waits(): Wait[] {
-    return [...this.#runs.values()].flatMap(({ state: { agent, modelCall, openCalls }, path, starts, text }) => {
+    return [...this.#runs.values()].flatMap(({ state, path, starts, text }): Wait[] => {
+      const { agent, modelCall, openCalls } = state;
       const owner = path.length === 0 ? '' : `[${path.join(':')}] ${agent}: `;
+      const wait = state.stop || (modelCall.isOpen && text !== '') ? undefined : providerWait(state);
+      if (wait) return [{ label: `${owner}waiting for the provider`, since: wait.since, error: wait.error }];
       if (modelCall.isOpen) {
         const label = owner + (modelCall.purpose === 'step' ? 'model' : `model, ${modelCall.purpose}`);
         return [{ label, since: starts.get(modelCall.number)!, text }];
       }
-      const running = openCalls.filter(({ state, child }) => state === 'running' && !child);
+      const running = openCalls.filter((call) => call.state === 'running' && !call.child);
       return running.map(({ id, name }) => ({ label: `${owner}tool ${id} ${name}`, since: starts.get(id)! }));
     });
   }

@@ -11,6 +11,6 @@ function programWords(): string[] {
   return isFirstRun ? ['node', fileURLToPath(new URL('../main.js', import.meta.url))] : ['timebox'];
 }
 
-function shellWord(word: string): string {
+export function shellWord(word: string): string {
   return /^[\w./:@-]+$/.test(word) ? word : `'${word.replaceAll("'", String.raw`'\''`)}'`;
 }

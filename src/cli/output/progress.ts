@@ -1,19 +1,22 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { RunEvent } from '../../client/follow-events.ts';
 import type { TimeboxClient } from '../../client/timebox-client.ts';
+import { formatDuration } from '../../core/duration.ts';
 import { TimeboxError } from '../../core/errors.ts';
-import { rootMessage } from '../../core/text.ts';
+import type { EventOf, Purpose, QueuedMessage, LogEvent } from '../../core/events.ts';
+import { clip, rootMessage } from '../../core/text.ts';
 import { commandLine } from './command-line.ts';
-import { describeEvent } from './describe-event.ts';
 import { note } from './terminal.ts';
 
 export type Runs = Pick<TimeboxClient, 'get'>;
 /** `path` holds the calls that lead to the event's run. */
 export type OnEvent = (event: RunEvent, path: string[]) => void;
 
-/** A child's last lines come before its parent's report of it, unless it is slow to end. */
+/** How long a parent's line about a child's end waits for the child's own last lines, so that they print in order. */
 const CHILD_END_TIMEOUT_MS = 500;
 const CHILD_START_POLL_MS = 200;
+/** The errors of a run that has no record yet. */
+const NOT_YET_KNOWN = new Set(['unknown_run', 'server_unreachable']);
 
 /**
  * Writes a line to stderr for each event of interest, with its time since the run's start. A child's lines are
@@ -25,6 +28,8 @@ export function showProgress(
   { signal, onEvent }: { signal: AbortSignal; onEvent?: OnEvent },
 ): Promise<void> {
   let startedAt: number | undefined;
+  // Every child that uses a model has that model's warnings, and passes them on to its parent.
+  const warnings = new Set<string>();
 
   async function show(runId: string, path: string[]): Promise<void> {
     const children = new Map<string, Promise<void>>();
@@ -34,7 +39,8 @@ export function showProgress(
 
     for await (const event of eventsOnceStarted(runs, runId, signal)) {
       onEvent?.(event, path);
-      if (event.type === 'text') continue;
+      if (event.type === 'text' || (event.type === 'warning' && warnings.has(event.text))) continue;
+      if (event.type === 'warning') warnings.add(event.text);
       startedAt ??= event.at;
       isPhased ||= event.type === 'phase_started';
       if (event.type === 'tool_call_ended') await Promise.race([children.get(event.id), sleep(CHILD_END_TIMEOUT_MS)]);
@@ -55,7 +61,7 @@ async function* eventsOnceStarted(runs: Runs, runId: string, signal: AbortSignal
     try {
       return yield* runs.get(runId).events({ signal });
     } catch (error) {
-      if (!(error instanceof TimeboxError && error.code === 'unknown_run')) throw error;
+      if (!(error instanceof TimeboxError && NOT_YET_KNOWN.has(error.code))) throw error;
       await sleep(CHILD_START_POLL_MS);
     }
   }
@@ -63,4 +69,80 @@ async function* eventsOnceStarted(runs: Runs, runId: string, signal: AbortSignal
 
 function noteFailure(error: unknown): void {
   note(`Cannot show progress: ${rootMessage(error)}`);
+}
+
+const MAX_MESSAGE_LENGTH = 200;
+
+const PURPOSES: Record<Purpose, string> = {
+  step: 'asking the model',
+  answer: 'last turn, asking for the answer with tools off',
+  conclusion: 'out of steps, asking the model to conclude',
+  draft: 'asking for a draft of the answer, with tools off',
+  compaction: 'compacting the conversation',
+};
+
+const MESSAGES: Record<QueuedMessage['kind'], string> = {
+  steer: 'message',
+  extension: 'notice',
+  correction: 'correction',
+};
+
+interface EventContext {
+  /** Whether the run's calls are its phases. */
+  isPhased: boolean;
+  approveCommand(callId: string): string;
+}
+
+/** Returns a line of progress, or `undefined` for an event that a person need not see. */
+function describeEvent(event: LogEvent, context: EventContext): string | undefined {
+  switch (event.type) {
+    case 'run_started':
+      return `agent ${event.agent}, ${describeTimeLeft(event)}`;
+    case 'deadline_moved':
+      return `deadline moved: ${describeTimeLeft(event)}`;
+    case 'finish_requested':
+      return 'asked to finish';
+    case 'message_queued':
+      return `${MESSAGES[event.kind]}: ${clip(event.text, MAX_MESSAGE_LENGTH)}`;
+    case 'message':
+      return event.kind === 'notice' ? `notice: ${event.text}` : undefined;
+    case 'model_call_started':
+      return `${event.purpose === 'draft' ? '' : `step ${event.step}: `}${PURPOSES[event.purpose]}${event.fallback ? ` (fallback ${event.fallback})` : ''}`;
+    case 'model_call_succeeded':
+      return event.unfinished === 'length' ? "the reply ran into the model's output limit" : undefined;
+    case 'waiting_for_provider': {
+      const next = formatDuration(event.retryAt - event.at);
+      return `waiting for the provider, which has been failing since ${new Date(event.since).toISOString()}; next try in ${next}`;
+    }
+    case 'model_call_skipped':
+      return `going on without the ${event.purpose}`;
+    case 'draft_written':
+      return 'draft kept';
+    case 'warning':
+      return `warning: ${event.text}`;
+    case 'model_call_failed':
+      return `model call failed: ${event.failure.message}`;
+    case 'model_call_cut':
+      return `model call cut (${event.reason})`;
+    case 'phase_started':
+      return `phase ${event.step} ${event.name}: started`;
+    case 'approval_requested':
+      return `tool ${event.id} ${event.name}: needs approval for ${event.input}. To approve: ${context.approveCommand(event.id)}`;
+    case 'approval_decided':
+      return event.approved ? `tool ${event.id}: approved` : undefined;
+    case 'tool_call_started':
+      return context.isPhased ? undefined : `tool ${event.id} ${event.name}: started`;
+    case 'tool_call_ended': {
+      const call = context.isPhased ? `phase ${Number.parseInt(event.id)}` : `tool ${event.id}`;
+      return `${call} ${event.name}: ${event.state}${event.reason ? ` (${event.reason})` : ''}`;
+    }
+    case 'outage':
+      return `waited ${formatDuration(event.to - event.from)} for a worker`;
+    default:
+      return undefined;
+  }
+}
+
+function describeTimeLeft({ deadline, at }: EventOf<'run_started' | 'deadline_moved'>): string {
+  return deadline === null ? 'no deadline' : `${formatDuration(deadline - at)} to the deadline`;
 }

@@ -1,8 +1,15 @@
+import { areHooksHeldUp } from '../../client/after-run.ts';
+import { bestText, printableText } from '../../client/best-text.ts';
+import type { Connected } from '../../client/connect.ts';
+import type { RunHandle } from '../../client/run-handle.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunResult } from '../../core/run-status.ts';
-import { exitCodeOfResult } from '../exit-codes.ts';
+import { rootMessage } from '../../core/text.ts';
+import { saveAnswer } from '../../host/out-file.ts';
+import { unlessServerIsLost } from '../connections.ts';
 import { commandLine } from './command-line.ts';
-import { describeState } from './status.ts';
+import { EXIT, exitCodeOfResult } from './exit-codes.ts';
+import { describeDraft, describeProvisional, describeState } from './status.ts';
 import { note, print, printJson } from './terminal.ts';
 
 /** Prints how a run ended, and sets the exit code. */
@@ -13,24 +20,59 @@ export function showResult(result: RunResult<unknown>, json = false): void {
   const forced =
     status === 'completed' && result.forced ? ' The answer was forced, in a last turn with tools off.' : '';
   note(`Run ${runId} ${describeState(result)} after ${took}: ${effort}.${forced}${error ? ` ${error}` : ''}`);
+  if (result.storeError) note(`The run's record cannot be written: ${result.storeError}`);
+  if (result.provisional) note(`This result is provisional: ${describeProvisional(result)}`);
   if (status !== 'completed')
     note(`${describeText(result)} To see the work so far: ${commandLine('transcript', runId)}`);
   if (status === 'interrupted') note(`To go on from it: ${commandLine('resume', runId)}`);
 
   process.exitCode = exitCodeOfResult(result);
-  const text = textOf(result);
+  const text = printableText(result);
   if (json) printJson(result);
   else if (text !== undefined) print(text);
 }
 
-/** The answer, a structured one as JSON, or else the partial text if there is any. */
-export function textOf({ status, output, partial }: RunResult<unknown>): string | undefined {
-  const text = output ?? partial;
-  if (typeof text === 'string') return text;
-  return status === 'completed' ? JSON.stringify(output, null, 2) : undefined;
+/** On failure it prints the reason and sets the exit code, and does not throw. */
+export async function writeOutFile(path: string, result: RunResult<unknown>): Promise<void> {
+  try {
+    note((await saveAnswer(path, result)) ? `Saved to ${path}.` : `There is no text, so ${path} is not written.`);
+  } catch (error) {
+    note(`${rootMessage(error)} To save it elsewhere: ${commandLine('attach', result.runId, '--out', 'FILE')}`);
+    process.exitCode = EXIT.failed;
+  }
 }
 
-function describeText({ output, partial }: RunResult<unknown>): string {
-  if (output !== null) return "The text is the model's hand-over summary.";
-  return partial === null ? 'There is no answer.' : 'The text is partial.';
+function describeText(result: RunResult<unknown>): string {
+  switch (bestText(result)?.kind) {
+    case 'summary':
+      return "The text is the model's hand-over summary.";
+    case 'draft':
+      return `The text is a draft, ${describeDraft(result)}.`;
+    case 'truncated':
+      return 'The text is partial: it is the start of an answer that was truncated.';
+    case 'partial':
+      return 'The text is partial.';
+    case 'work':
+      return 'There is no answer. The text is partial: it is what the model last said, and what its tools found.';
+    default:
+      return 'There is no answer.';
+  }
+}
+
+const QUIET_WAIT_MS = 1000;
+
+/** Waits for an ended run's hooks, which their own timeouts bound, and names those that did not finish. */
+export async function showHooks(
+  run: RunHandle<unknown>,
+  result: RunResult<unknown>,
+  connected: Connected,
+): Promise<void> {
+  if (areHooksHeldUp(result)) return;
+  const slow = setTimeout(() => note("Waiting for the agent's hooks."), QUIET_WAIT_MS);
+  const outcomes = await unlessServerIsLost(connected, run.hooks({ wait: true })).finally(() => clearTimeout(slow));
+  if (outcomes === undefined)
+    return note(`Temporal does not answer. To run any hooks that are left: ${commandLine('attach', run.id)}`);
+  for (const [name, { state, error }] of Object.entries(outcomes)) {
+    if (state !== 'finished') note(`Hook ${name}: ${state}.${error ? ` ${error}` : ''}`);
+  }
 }

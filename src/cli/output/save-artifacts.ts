@@ -3,10 +3,12 @@ import { join } from 'node:path';
 import type { RunHandle } from '../../client/run-handle.ts';
 import { invalidInput } from '../../core/errors.ts';
 import { rootMessage } from '../../core/text.ts';
-import { EXIT } from '../exit-codes.ts';
+import { EXIT } from './exit-codes.ts';
 import { note } from './terminal.ts';
 
-/** Saves artifacts under `directory` and gives their paths. One that cannot be saved is named, and the rest still are. */
+/**
+ * Saves artifacts under `directory` and returns their paths. If one cannot be saved, it prints why and saves the rest.
+ */
 export async function saveArtifacts(run: RunHandle, names: string[], directory: string): Promise<string[]> {
   await mkdir(directory, { recursive: true }).catch((error: unknown) => {
     throw invalidInput(`Cannot make the folder "${directory}": ${rootMessage(error)}`);
@@ -23,7 +25,7 @@ export async function saveArtifacts(run: RunHandle, names: string[], directory: 
   return saved;
 }
 
-/** An artifact's name cannot climb, so only a link could lead out of `directory`. None is followed. */
+/** An artifact's name cannot contain `..`, so only a link could lead out of `directory`. No link is followed. */
 async function saveUnder(directory: string, name: string, bytes: Uint8Array): Promise<string> {
   let folder = directory;
   for (const part of name.split('/').slice(0, -1)) {

@@ -1,17 +1,27 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
+import { clip } from '../../core/text.ts';
 import { commandLine } from './command-line.ts';
+import { oneLine } from './terminal.ts';
+
+const LISTED_QUESTION_LENGTH = 60;
 
 type Field = [label: string, value: string | null];
 
 export function formatStatus(status: RunStatus<unknown>): string {
-  const { runId, remainingMs, usage, output } = status;
+  const { runId, remainingMs, usage, output, draft, waiting } = status;
   const isStalled = status.status === 'running' && status.workerUnavailable;
   const fields: Field[] = [
     ['run', runId],
     ['agent', status.agent],
+    ['question', status.prompt && asLine(status.prompt)],
+    ...Object.entries(status.labels).map(([key, value]): Field => ['label', asLine(`${key}=${value}`)]),
     ['status', describeState(status)],
+    ['provisional', status.provisional ? describeProvisional(status) : null],
     ['error', status.error],
+    ['store error', status.storeError ?? null],
+    ['waiting', waiting && `for its provider, since ${waiting.since}: ${waiting.error}`],
+    ...(status.warnings ?? []).map((text): Field => ['warning', text]),
     ['worker', isStalled ? `none answers; to carry the run on: ${commandLine('attach', runId)}` : null],
     ['started', status.startedAt],
     ['deadline', status.deadline ?? 'none'],
@@ -21,7 +31,7 @@ export function formatStatus(status: RunStatus<unknown>): string {
     ['time', describeTime(status)],
     ['cut during', status.cutStage],
     ['steps', String(status.steps)],
-    ['tokens', `${usage.inputTokens} in, ${usage.outputTokens} out`],
+    ['tokens', describeTokens(usage)],
     ['tool calls', countToolCalls(status)],
     ...status.approvals.flatMap(({ id, name, input }): Field[] => [
       ['approval', `${id} ${name} ${input}`],
@@ -29,7 +39,9 @@ export function formatStatus(status: RunStatus<unknown>): string {
     ]),
     ['forced', status.forced ? 'yes, in a last turn with tools off' : null],
     ['output', output === null ? null : asText(output)],
-    ['partial', status.partial],
+    ['drafted', draft && describeDraft(status)],
+    ['draft', draft && output === null ? asText(draft.output) : null],
+    [status.truncated ? 'truncated' : 'partial', status.partial],
   ];
   return alignColumns(fields.filter((field): field is [string, string] => field[1] !== null));
 }
@@ -40,17 +52,45 @@ export function formatList(statuses: RunStatus<unknown>[]): string {
     status.agent,
     status.startedAt,
     String(status.steps),
-    status.status === 'running' && status.workerUnavailable ? 'running (no worker)' : describeState(status),
+    describeListed(status),
+    clip(asLine(status.prompt ?? '-'), LISTED_QUESTION_LENGTH),
   ]);
-  return alignColumns([['RUN', 'AGENT', 'STARTED', 'STEPS', 'STATUS'], ...rows]);
+  return alignColumns([['RUN', 'AGENT', 'STARTED', 'STEPS', 'STATUS', 'QUESTION'], ...rows]);
+}
+
+function describeListed(status: RunStatus<unknown>): string {
+  if (status.status === 'running' && status.workerUnavailable) return 'running (no worker)';
+  return `${describeState(status)}${status.provisional ? ', provisional' : ''}`;
+}
+
+/** A user's text as one line, without the marks that would break it or turn the rest of it round. */
+function asLine(text: string): string {
+  return oneLine(text.replaceAll(/[\p{Zl}\p{Zp}]/gu, ' ').replaceAll(/[\u202a-\u202e\u2066-\u2069]/g, ''));
 }
 
 export function describeState({ status, reason }: RunStatus<unknown>): string {
   return reason === null || reason === status ? status : `${status} (${reason})`;
 }
 
+/** Why an ending is not final, for one that is provisional. */
+export function describeProvisional({ runId, workerUnavailable }: RunStatus<unknown>): string {
+  if (!workerUnavailable) return 'the ending is not in the record yet, so its text may still change.';
+  return `no worker answered, so it was read from the record. To make it final: ${commandLine('attach', runId)}`;
+}
+
+/** When the draft was written, for a run that has one. */
+export function describeDraft({ draft, startedAt }: RunStatus<unknown>): string {
+  const { at, step } = draft!;
+  return `written ${formatDuration(Date.parse(at) - Date.parse(startedAt))} into the run, after step ${step}, at ${at}`;
+}
+
 export function asText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
+}
+
+function describeTokens({ inputTokens, cachedInputTokens, outputTokens, reasoningTokens }: RunStatus['usage']): string {
+  const input = `${inputTokens} in${cachedInputTokens ? ` (${cachedInputTokens} cached)` : ''}`;
+  return `${input}, ${outputTokens} out${reasoningTokens ? ` (${reasoningTokens} reasoning)` : ''}`;
 }
 
 function describeTime({ time }: RunStatus<unknown>): string | null {
@@ -65,8 +105,8 @@ function countToolCalls({ toolCalls }: RunStatus<unknown>): string {
 }
 
 function alignColumns(rows: string[][]): string {
-  const widthOf = (column: number): number => Math.max(...rows.map((row) => row[column]!.length));
+  const widths = rows[0]!.map((_, column) => rows.reduce((width, row) => Math.max(width, row[column]!.length), 0));
   const pad = (cell: string, column: number, row: string[]): string =>
-    column === row.length - 1 ? cell : cell.padEnd(widthOf(column));
+    column === row.length - 1 ? cell : cell.padEnd(widths[column]!);
   return rows.map((row) => row.map(pad).join('  ')).join('\n');
 }

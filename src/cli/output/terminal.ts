@@ -1,3 +1,7 @@
+import { closeSync } from 'node:fs';
+import { setImmediate as nextTurn } from 'node:timers/promises';
+import { isatty } from 'node:tty';
+
 const CONTROLS = /(?![\n\t])\p{Cc}/gu;
 
 /** Something that stays below all that is written to stderr. */
@@ -40,7 +44,20 @@ export function writeAboveFooter(data: string | Uint8Array): void {
 
 /** Resolves once all that was written has left this process, or its reader is gone. */
 export async function flushOutput(): Promise<void> {
-  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
+  // Even an empty write fails on a terminal that has closed, and that would count as a lost answer.
+  const unflushed = [process.stdout, process.stderr].filter((stream) => stream.writableLength > 0);
+  await Promise.all(unflushed.map((stream) => new Promise((done) => stream.write('', done))));
+  // A write that failed, as on a full disk, emits its error a moment later.
+  await nextTurn();
+}
+
+/** Lets this process finish its work, and exit with its own code, after its terminal has closed. */
+export function outliveTerminal(): void {
+  const terminals = [0, 1, 2].filter((fd) => isatty(fd));
+  // Reading a key, or leaving raw mode, then fails with EIO.
+  if (terminals.includes(0)) process.stdin.on('error', () => {});
+  // As it exits, Node restores the settings of each terminal that is still open, and aborts if it cannot.
+  process.on('exit', () => terminals.filter((fd) => !isatty(fd)).forEach((fd) => closeSync(fd)));
 }
 
 function spellOutControls(text: string): string {

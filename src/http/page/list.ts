@@ -13,9 +13,10 @@ export async function showList(signal: AbortSignal): Promise<false> {
 }
 
 function row(status: RunStatus<unknown>): HTMLElement {
-  const { runId, agent, startedAt, remainingMs, steps, approvals } = status;
+  const { runId, prompt, agent, startedAt, remainingMs, steps, approvals } = status;
   const cells = [
     runLink(runId),
+    element('span', { className: 'question', title: prompt ?? '' }, prompt ?? ''),
     agent,
     new Date(startedAt).toLocaleString(),
     String(steps),

@@ -17,7 +17,7 @@ export async function showRun(id: string, signal: AbortSignal): Promise<boolean>
   const view = await read<RunView>(`/page/runs/${encodeURIComponent(id)}`);
   const { status, reportHtml, writing } = view;
   const isOver = status.status !== 'running';
-  await showRecord(id, JSON.stringify([id, status.startedAt, view.events, isOver]), signal);
+  await showRecord(id, JSON.stringify([id, status.startedAt, view.events, isOver, status.provisional]), signal);
   signal.throwIfAborted();
 
   latest = { view, clockOffsetMs: view.now - Date.now() };
@@ -29,10 +29,10 @@ export async function showRun(id: string, signal: AbortSignal): Promise<boolean>
   show(byId('facts'), factsOf(status), (facts) => [facts]);
   show(byId('approvals'), isOver ? [] : status.approvals, (approvals) => approvals.map(renderApproval));
   show(byId('writing'), writing ?? '', (text) => [text]);
-  show(byId('report-title'), status.status === 'completed' ? 'Answer' : 'Partial work', (title) => [title]);
+  show(byId('report-title'), titleOf(status), (title) => [title]);
   show(byId('report'), reportHtml ?? '', (html) => [Object.assign(element('div'), { innerHTML: html })]);
   tick();
-  return isOver && !status.workerUnavailable;
+  return isOver && !status.provisional;
 }
 
 export function takeControls(): void {
@@ -105,9 +105,38 @@ function renderApproval({ id: call, name, input }: RunStatus['approvals'][number
   return element('li', {}, asked, button('approve', 'Approve'), button('deny', 'Deny'));
 }
 
-function factsOf({ agent, steps, usage, forced, error, workerUnavailable }: RunStatus<unknown>): string {
+function titleOf({ status, output, draft }: RunStatus<unknown>): string {
+  if (status === 'completed') return 'Answer';
+  return draft && output === null ? `Draft, from after step ${draft.step}` : 'Partial work';
+}
+
+function factsOf(status: RunStatus<unknown>): string {
+  const {
+    agent,
+    steps,
+    usage,
+    forced,
+    error,
+    waiting,
+    warnings = [],
+    storeError,
+    provisional,
+    workerUnavailable,
+  } = status;
   const effort = `${steps} ${steps === 1 ? 'step' : 'steps'} · ${usage.totalTokens.toLocaleString()} tokens`;
-  return [agent, effort, forced && 'forced answer', workerUnavailable && 'no worker answers', error]
+  const wait =
+    waiting && `waiting for its provider since ${new Date(waiting.since).toLocaleTimeString()}: ${waiting.error}`;
+  return [
+    agent,
+    effort,
+    forced && 'forced answer',
+    provisional && 'provisional',
+    workerUnavailable && 'no worker answers',
+    storeError && `its record cannot be written: ${storeError}`,
+    wait,
+    error,
+    ...warnings,
+  ]
     .filter(Boolean)
     .join(' · ');
 }

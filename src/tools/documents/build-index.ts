@@ -1,8 +1,7 @@
-import type { Extracted } from '../extract/extract.ts';
-import { ExtractorThread } from '../extract/extractor-thread.ts';
+import { closeSync, constants, fstatSync, openSync, readFileSync, realpathSync, statSync } from 'node:fs';
+import { ExtractorThread, type Extracted } from '../extract/extract.ts';
 import { listDocuments, LISTING_LIMITS, type DocumentFile } from './list-documents.ts';
 import { PassageIndex } from './passage-index.ts';
-import { readListedFile } from './read-listed-file.ts';
 
 const MAX_PARSE_SECONDS = 120;
 
@@ -57,5 +56,28 @@ async function extractFile(thread: ExtractorThread, { file, format }: DocumentFi
     return await thread.extract({ bytes: readListedFile(file), format }, limit.signal);
   } finally {
     clearTimeout(timer);
+  }
+}
+
+/**
+ * If a listed file has since become a FIFO, opening it would block until something wrote to it. `O_NONBLOCK` prevents
+ * that.
+ */
+const OPEN_FLAGS = constants.O_RDONLY | constants.O_NOFOLLOW | constants.O_NONBLOCK;
+
+/**
+ * Returns the bytes at a real path. Throws if, since the listing, the file or a folder above it was swapped for a link.
+ */
+export function readListedFile(file: string): Buffer {
+  const descriptor = openSync(file, OPEN_FLAGS);
+  try {
+    const opened = fstatSync(descriptor);
+    const isInPlace = realpathSync(file) === file && statSync(file).ino === opened.ino;
+    if (!isInPlace || !opened.isFile() || opened.size > LISTING_LIMITS.maxFileBytes) {
+      throw new Error('it was replaced while the documents were being read');
+    }
+    return readFileSync(descriptor);
+  } finally {
+    closeSync(descriptor);
   }
 }

@@ -1,9 +1,11 @@
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { z } from 'zod';
-import { defineTool, type Tool, type ToolContext } from '../../agent/tool.ts';
+import { defineTool } from '../../agent/define-agent.ts';
+import type { Tool, ToolContext } from '../../agent/agent.ts';
 import { invalidInput } from '../../core/errors.ts';
-import type { Cite } from '../reading.ts';
+import type { Cite } from '../extract/reading.ts';
+import { guardListener } from '../guard-listener.ts';
 import { IndexThread } from './index-thread.ts';
 import { presentReply } from './present-reply.ts';
 import type { Request } from './thread-messages.ts';
@@ -32,17 +34,27 @@ export function documentTools(
   paths: string[],
   options: DocumentToolsOptions = {},
 ): { search_documents: Tool; read_document: Tool } {
-  const missing = paths.find((path) => !existsSync(path));
-  if (missing !== undefined) throw invalidInput(`There is no file or folder at "${missing}".`);
-
-  const index = new IndexThread(
-    paths.map((path) => resolve(path)),
-    (file, reason) => options.onSkipped?.(file, reason),
-  );
   const { cite, signal } = options;
+  const index = indexDocuments(
+    paths,
+    guardListener('onSkipped', (file: string, reason: string) => options.onSkipped?.(file, reason)),
+  );
   if (signal?.aborted) index.close();
   else signal?.addEventListener('abort', () => index.close(), { once: true });
+  return toolsOverIndex(index, cite);
+}
 
+/** Starts to read the documents under `paths`, in the background. */
+export function indexDocuments(paths: string[], onSkipped: (file: string, reason: string) => void): IndexThread {
+  const missing = paths.find((path) => !existsSync(path));
+  if (missing !== undefined) throw invalidInput(`There is no file or folder at "${missing}".`);
+  return new IndexThread(
+    paths.map((path) => resolve(path)),
+    onSkipped,
+  );
+}
+
+export function toolsOverIndex(index: IndexThread, cite?: Cite): ReturnType<typeof documentTools> {
   async function answer(request: Request, context: ToolContext): Promise<string> {
     const reply = await index.ask(request, context.abortSignal);
     return presentReply(reply, cite && ((reading) => cite(reading, context)));

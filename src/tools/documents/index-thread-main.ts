@@ -1,8 +1,7 @@
 import { parentPort, workerData } from 'node:worker_threads';
 import { buildIndex } from './build-index.ts';
 import type { PassageIndex } from './passage-index.ts';
-import { readDocument } from './read-document.ts';
-import { searchDocuments } from './search-documents.ts';
+import { readDocument, searchDocuments } from './search-and-read.ts';
 import type { RequestMessage, ThreadMessage } from './thread-messages.ts';
 
 function send(message: ThreadMessage): void {

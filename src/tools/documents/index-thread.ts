@@ -33,6 +33,11 @@ export class IndexThread {
     this.#worker.unref();
   }
 
+  /** Whether its thread has died, so that every request is rejected. */
+  get hasFailed(): boolean {
+    return this.#failure !== undefined;
+  }
+
   /** Waits for the index to be built. Aborting ends the wait, not the building. */
   async ask(request: Request, abortSignal: AbortSignal): Promise<Reply> {
     abortSignal.throwIfAborted();

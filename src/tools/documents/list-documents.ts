@@ -1,4 +1,5 @@
 import { lstatSync, readdirSync, realpathSync, statSync } from 'node:fs';
+import { lstat, readdir, realpath } from 'node:fs/promises';
 import { dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { invalidInput } from '../../core/errors.ts';
 import type { Format } from '../extract/extract.ts';
@@ -74,6 +75,19 @@ export function listDocuments(paths: string[], limits: ListingLimits = LISTING_L
     if (totalBytes > limits.maxTotalBytes) throw tooMuch(`${limits.maxTotalBytes / MEGABYTE} MB`);
   }
   return listing;
+}
+
+/** Whether a file under `paths` has been saved, added, moved or deleted since `instant`. */
+export async function hasChangedSince(paths: string[], instant: number): Promise<boolean> {
+  const pending = await Promise.all(paths.map((path) => realpath(path).catch(() => path)));
+  for (const path of pending) {
+    const stats = await lstat(path).catch(() => undefined);
+    // A copy may keep an old modification time, but cannot set this one. A folder's changes with its entries.
+    if (stats === undefined || stats.ctimeMs >= instant || pending.length > LISTING_LIMITS.maxEntries) return true;
+    const names = stats.isDirectory() ? await readdir(path).catch(() => []) : [];
+    for (const name of names.filter(isWanted)) pending.push(join(path, name));
+  }
+  return false;
 }
 
 function isWanted(name: string): boolean {

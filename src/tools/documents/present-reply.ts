@@ -1,4 +1,4 @@
-import type { Reading } from '../reading.ts';
+import type { Reading } from '../extract/reading.ts';
 
 /** What the model is told: the readings, each under its heading, and then the note. */
 export interface Reply {

@@ -28,7 +28,10 @@ function parse(text: string, delimiter: string): string[][] {
   }).data;
 }
 
-/** The one that splits most rows alike. The parser's own guess is misled by title rows and decimal commas. */
+/**
+ * Returns the delimiter that splits the most rows into the same number of columns. The parser's own guess is misled by
+ * title rows and decimal commas.
+ */
 function likeliestDelimiter(text: string): string {
   const opening = text.split('\n', OPENING_ROWS).join('\n');
   const scores = DELIMITERS.map((delimiter) => {

@@ -12,13 +12,16 @@ export async function extractDocx({ bytes }: Source): Promise<Extracted> {
       { buffer: Buffer.from(bytes) },
       { convertImage: mammoth.images.imgElement(() => Promise.resolve({ src: '' })) },
     )
-    .catch(invalid);
+    .catch(throwInvalidDocx);
   const { text } = htmlAsMarkdown(value);
   if (text === '') throw new Error('it holds no text');
   return { text };
 }
 
-/** What the archive declares, with nothing unpacked. One that lies meets the thread's memory limit. */
+/**
+ * Returns the size of XML that the archive declares, without unpacking it. An archive that declares too little is
+ * stopped later, by the thread's memory limit.
+ */
 function xmlBytes(bytes: Uint8Array): number {
   let total = 0;
   try {
@@ -29,11 +32,11 @@ function xmlBytes(bytes: Uint8Array): number {
       },
     });
   } catch (error) {
-    invalid(error);
+    throwInvalidDocx(error);
   }
   return total;
 }
 
-function invalid(cause: unknown): never {
+function throwInvalidDocx(cause: unknown): never {
   throw new Error('it is not a valid Word file, or is encrypted with a password', { cause });
 }

@@ -1,13 +1,13 @@
 import { parentPort } from 'node:worker_threads';
-import { extract, type Source } from './extract.ts';
-import type { Outcome } from './extractor-thread.ts';
+import type { Outcome, Source } from './extract.ts';
+import { runExtractor } from './run-extractor.ts';
 
 function send(outcome: Outcome): void {
   parentPort?.postMessage(outcome, []);
 }
 
 parentPort?.on('message', (source: Source) => {
-  extract(source).then(
+  runExtractor(source).then(
     (extracted) => send({ extracted }),
     (error: Error) => send({ reason: error.message }),
   );

@@ -1,3 +1,7 @@
+import { once } from 'node:events';
+import type { Worker } from 'node:worker_threads';
+import { startThread } from './start-thread.ts';
+
 export type Format = 'csv' | 'docx' | 'html' | 'json' | 'pdf' | 'text';
 
 export interface Source {
@@ -15,18 +19,70 @@ export interface Extracted {
   text: string;
 }
 
-/** Each parser is loaded when the first source needs it. */
-const EXTRACTORS: Record<Format, () => Promise<(source: Source) => Extracted | Promise<Extracted>>> = {
-  csv: async () => (await import('./extract-csv.ts')).extractCsv,
-  docx: async () => (await import('./extract-docx.ts')).extractDocx,
-  html: async () => (await import('./extract-html.ts')).extractHtml,
-  json: async () => (await import('./extract-json.ts')).extractJson,
-  pdf: async () => (await import('./extract-pdf.ts')).extractPdf,
-  text: async () => (await import('./extract-text.ts')).extractText,
-};
+/**
+ * The title and Markdown of a source, parsed on a thread of its own so that the event loop is never
+ * blocked. Rejects with why the source cannot be read or, on abort, with the signal's reason.
+ */
+export async function extractInThread(source: Source, signal: AbortSignal): Promise<Extracted> {
+  const thread = new ExtractorThread();
+  try {
+    return await thread.extract(source, signal);
+  } finally {
+    thread.stop();
+  }
+}
 
-/** Blocks while it parses, so it is only for threads. Rejects with why the source cannot be read. */
-export async function extract(source: Source): Promise<Extracted> {
-  const extractor = await EXTRACTORS[source.format]();
-  return extractor(source);
+export type Outcome = { extracted: Extracted } | { reason: string };
+
+const MAX_HEAP_MB = 512;
+
+/** A heap limit does not count the buffers that a compressed stream unpacks into, so the process is watched too. */
+const MAX_GROWTH_BYTES = 1_000_000_000;
+const WATCH_INTERVAL_MS = 100;
+
+const OUT_OF_MEMORY = 'it needs too much memory to read';
+
+/** Parses one source at a time. A source that is aborted or too large ends the thread, and the next starts another. */
+export class ExtractorThread {
+  #worker: Worker | undefined;
+
+  async extract(source: Source, signal: AbortSignal): Promise<Extracted> {
+    signal.throwIfAborted();
+    const outcome = await this.#ask(source, signal).catch((error: NodeJS.ErrnoException) => {
+      this.stop();
+      signal.throwIfAborted();
+      throw error.code === 'ERR_WORKER_OUT_OF_MEMORY' ? new Error(OUT_OF_MEMORY, { cause: error }) : error;
+    });
+    if ('reason' in outcome) throw new Error(outcome.reason);
+    return outcome.extracted;
+  }
+
+  stop(): void {
+    void this.#worker?.terminate();
+    this.#worker = undefined;
+  }
+
+  async #ask(source: Source, signal: AbortSignal): Promise<Outcome> {
+    const worker = (this.#worker ??= this.#start());
+    const ceiling = process.memoryUsage.rss() + MAX_GROWTH_BYTES;
+    const watch = setInterval(() => {
+      if (process.memoryUsage.rss() > ceiling) worker.emit('error', new Error(OUT_OF_MEMORY));
+    }, WATCH_INTERVAL_MS);
+    try {
+      worker.postMessage(source, []);
+      const [outcome] = await once(worker, 'message', { signal });
+      return outcome as Outcome;
+    } finally {
+      clearInterval(watch);
+    }
+  }
+
+  #start(): Worker {
+    // A parser can fail after it has answered, or after an abort, when `#ask` no longer listens. With no listener, that
+    // error would crash the process.
+    const worker = startThread('extract/extract-thread-main.js', undefined, MAX_HEAP_MB).on('error', () => {
+      if (this.#worker === worker) this.stop();
+    });
+    return worker;
+  }
 }

@@ -1,8 +1,8 @@
 import type { LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
 import { jsonSchema } from '@ai-sdk/provider-utils';
 import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/sdk/types.js';
-import type { Tool } from '../../agent/tool.ts';
-import { redact } from '../../models/redact.ts';
+import type { Tool } from '../../agent/agent.ts';
+import { noteRemovedFromOutput, redact } from '../../models/redact.ts';
 import type { ServerConnection } from './server-connection.ts';
 
 type Part = { type: 'text'; text: string } | { type: 'image-data'; data: string; mediaType: string };
@@ -62,7 +62,8 @@ function toPart(block: ContentBlock): Part {
 function binaryPart(data: string, mediaType: string, label: string): Part {
   if (SHOWN_IMAGE.test(mediaType)) return { type: 'image-data', data, mediaType };
   const bytes = Buffer.from(data, 'base64');
-  if (mediaType.startsWith('text/')) return { type: 'text', text: redact(`${label}:\n${bytes.toString()}`) };
+  if (mediaType.startsWith('text/'))
+    return { type: 'text', text: redact(`${label}:\n${bytes.toString()}`, noteRemovedFromOutput) };
   return { type: 'text', text: `${label} (${mediaType}, ${bytes.length} bytes) cannot be shown.` };
 }
 

@@ -1,10 +1,13 @@
-import type { ToolContext } from '../../agent/tool.ts';
-import { retryAfterMs } from '../../models/retry-after.ts';
+import type { ToolContext } from '../../agent/agent.ts';
+import { retryAfterMs } from '../../models/provider-error.ts';
 
 const MAX_ATTEMPTS = 4;
 const FIRST_WAIT_MS = 1000;
 
-/** A wait is pointless unless it leaves time for the request that follows. */
+/**
+ * The time that a wait must leave for the request that follows it. With less, the call fails at once instead of
+ * waiting.
+ */
 const REQUEST_MS = 1000;
 
 /** A server asked for the request to be sent again later. */

@@ -1,10 +1,9 @@
 import type { Response } from 'undici';
+import { type Guard, guardedConnect } from './address-guard.ts';
 import { BusyError } from './back-off.ts';
-import { type Guard, guardedConnect } from './guarded-connect.ts';
-import { mayBeReadable, type PageFormat, pageFormat } from './page-format.ts';
-import { pageUrl } from './page-url.ts';
 import { readBody } from './read-body.ts';
-import { failureReason, oneLine } from './web-text.ts';
+import { isHttp } from './settings.ts';
+import { describeRequestError, oneLine } from './web-text.ts';
 
 const MAX_REDIRECTS = 5;
 const MAX_TEXT_MEGABYTES = 5;
@@ -16,7 +15,7 @@ export interface FetchOptions extends Guard {
   userAgent: string;
 }
 
-export interface Download {
+interface Download {
   /** Where the redirects ended. */
   url: string;
   bytes: Uint8Array;
@@ -24,15 +23,18 @@ export interface Download {
   charset: string | undefined;
 }
 
-/** Downloads a page. The first request and each redirect open a connection of their own, through the guard. */
+/**
+ * Downloads a page. The first request and each redirect open a connection of their own, through the guard. No proxy is
+ * used: it would resolve the name again, and could reach a private address that the guard never saw.
+ */
 export async function fetchPage(start: URL, options: FetchOptions, signal: AbortSignal): Promise<Download> {
   let url = start;
   for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
-    const outcome = await request(url, options, signal).catch((error: unknown) => {
+    const outcome = await requestOnce(url, options, signal).catch((error: unknown) => {
       signal.throwIfAborted();
       if (error instanceof BusyError) throw error;
       const redirected = redirects > 0 ? `, which redirects to ${url.href}` : '';
-      throw new Error(`Could not read ${start.href}${redirected}: ${failureReason(error)}.`);
+      throw new Error(`Could not read ${start.href}${redirected}: ${describeRequestError(error)}.`);
     });
     if (!(outcome instanceof URL)) return outcome;
     url = outcome;
@@ -40,7 +42,7 @@ export async function fetchPage(start: URL, options: FetchOptions, signal: Abort
   throw new Error(`Could not read ${start.href}: it redirects more than ${MAX_REDIRECTS} times.`);
 }
 
-async function request(url: URL, options: FetchOptions, signal: AbortSignal): Promise<Download | URL> {
+async function requestOnce(url: URL, options: FetchOptions, signal: AbortSignal): Promise<Download | URL> {
   const { Client, fetch } = await import('undici');
   const dispatcher = new Client(url.origin, {
     connect(_target, done) {
@@ -54,7 +56,7 @@ async function request(url: URL, options: FetchOptions, signal: AbortSignal): Pr
     const headers = { accept: ACCEPT, 'user-agent': options.userAgent };
     const response = await fetch(url, { dispatcher, headers, redirect: 'manual', signal });
     const location = response.headers.get('location');
-    if (!REDIRECTS.has(response.status) || location === null) return await download(url, response);
+    if (!REDIRECTS.has(response.status) || location === null) return await readResponse(url, response);
     return redirectTarget(location, url);
   } finally {
     void dispatcher.destroy();
@@ -66,11 +68,11 @@ function redirectTarget(location: string, from: URL): URL {
     // Headers are read as Latin-1, but servers send UTF-8 here.
     return pageUrl(Buffer.from(location, 'latin1').toString(), from);
   } catch (error) {
-    throw new Error(`its redirect was refused. ${failureReason(error)}`);
+    throw new Error(`its redirect was refused. ${describeRequestError(error)}`);
   }
 }
 
-async function download(url: URL, { ok, status, headers, body }: Response): Promise<Download> {
+async function readResponse(url: URL, { ok, status, headers, body }: Response): Promise<Download> {
   if (status === 429) throw new BusyError(`${url.host} answered HTTP 429.`, Object.fromEntries(headers));
   if (!ok) throw new Error(`the server answered HTTP ${status}`);
 
@@ -88,4 +90,40 @@ async function download(url: URL, { ok, status, headers, body }: Response): Prom
   const format = pageFormat(mediaType, bytes);
   if (!format) throw new Error(unreadable);
   return { url: url.href, bytes, format, charset: /charset\s*=\s*["']?([\w.:-]+)/i.exec(contentType)?.[1] };
+}
+
+type PageFormat = 'html' | 'pdf' | 'text';
+
+const UNLABELLED = /^$|\/octet-stream$|download$/;
+const TEXT = /^text\/|[/+](?:json|xml|yaml|javascript)$|\/x-(?:ndjson|yaml|tex)$/;
+
+/** Whether a body of this media type is worth downloading. */
+function mayBeReadable(mediaType: string): boolean {
+  return mediaType.endsWith('pdf') || UNLABELLED.test(mediaType) || TEXT.test(mediaType);
+}
+
+/** Servers often mislabel PDFs, in both directions, so a body's first bytes count for more than its media type. */
+function pageFormat(mediaType: string, bytes: Buffer): PageFormat | undefined {
+  const start = bytes.toString('latin1', 0, 1024);
+  if (start.trimStart().startsWith('%PDF-')) return 'pdf';
+  if (mediaType.includes('html')) return 'html';
+  if (TEXT.test(mediaType)) return 'text';
+  if (/<(?:!doctype html|html|head|body)\b/i.test(start)) return 'html';
+  if (mediaType.endsWith('pdf')) return 'pdf';
+  return start.includes('\0') ? undefined : 'text';
+}
+
+const MAX_URL_LENGTH = 4000;
+
+/**
+ * Parses a URL that may be fetched, and drops its fragment. Throws for any other URL, without quoting it, since it may
+ * hold a password.
+ */
+export function pageUrl(text: string, base?: URL): URL {
+  const url = URL.parse(text, base?.href);
+  if (!url || !isHttp(url)) throw new Error('Only URLs that start with http:// or https:// can be read.');
+  if (url.username || url.password) throw new Error('A URL with a user name or a password cannot be read.');
+  url.hash = '';
+  if (url.href.length > MAX_URL_LENGTH) throw new Error(`A URL over ${MAX_URL_LENGTH} characters cannot be read.`);
+  return url;
 }

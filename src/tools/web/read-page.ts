@@ -1,12 +1,11 @@
 import { LRUCache } from 'lru-cache';
-import type { ToolContext } from '../../agent/tool.ts';
-import { extractInThread } from '../extract/extract-in-thread.ts';
-import type { Cite } from '../reading.ts';
+import type { ToolContext } from '../../agent/agent.ts';
+import { head } from '../../core/text.ts';
+import { extractInThread } from '../extract/extract.ts';
+import type { Cite } from '../extract/reading.ts';
 import { withBackOff } from './back-off.ts';
-import { type FetchOptions, fetchPage } from './fetch-page.ts';
-import { typedUrl } from './page-url.ts';
-import { splitPages } from './split-pages.ts';
-import { failureReason, heading, oneLine } from './web-text.ts';
+import { fetchPage, pageUrl, type FetchOptions } from './fetch-page.ts';
+import { describeRequestError, heading, oneLine } from './web-text.ts';
 
 const CACHE_MS = 10 * 60_000;
 const CACHE_CHARACTERS = 20_000_000;
@@ -45,13 +44,40 @@ export function pageReader({ cite, ...options }: FetchOptions & { cite: Cite | u
   };
 }
 
+/** A URL as a model writes one: perhaps in angle brackets, or without its scheme. */
+export function typedUrl(text: string): URL {
+  const bare = text.trim().replace(/^<(.*)>$/, '$1');
+  return pageUrl(/^[\w-]+(?:\.[\w-]+)+(?::\d+)?(?:[/?#]|$)/.test(bare) ? `https://${bare}` : bare);
+}
+
 async function loadArticle(url: URL, options: FetchOptions, context: ToolContext): Promise<Article> {
   const { abortSignal } = context;
   const download = await withBackOff(() => fetchPage(url, options, abortSignal), context);
   const { title, text } = await extractInThread(download, abortSignal).catch((error: unknown) => {
     abortSignal.throwIfAborted();
-    throw new Error(`Could not read ${url.href}: ${failureReason(error)}.`);
+    throw new Error(`Could not read ${url.href}: ${describeRequestError(error)}.`);
   });
   if (text.trim() === '') throw new Error(`${url.href} has no text. It may be a scan, or need JavaScript.`);
   return { url: download.url, title: oneLine(title, TITLE_LENGTH) || undefined, pages: splitPages(text.trim()) };
+}
+
+const PAGE_LENGTH = 8000;
+
+/** Pages that join to give `text` again. Each ends at a paragraph, a line or a word if its second half has one. */
+export function splitPages(text: string): string[] {
+  const pages: string[] = [];
+  for (let rest = text; rest !== '';) {
+    const page = rest.length <= PAGE_LENGTH ? rest : upToBreak(head(rest, PAGE_LENGTH));
+    pages.push(page);
+    rest = rest.slice(page.length);
+  }
+  return pages;
+}
+
+function upToBreak(text: string): string {
+  const ends = ['\n\n', '\n', ' '].map((gap) => text.lastIndexOf(gap) + gap.length);
+  return text.slice(
+    0,
+    ends.find((end) => end > PAGE_LENGTH / 2),
+  );
 }

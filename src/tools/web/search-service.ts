@@ -26,7 +26,7 @@ export interface SearchReply {
 }
 
 /** What a service said was wrong, and what the user can do about it. */
-export interface Complaint {
+interface Complaint {
   detail?: string;
   fix?: string;
   /** Whether the reply means "ask again later". Default: whether it is a 429. */

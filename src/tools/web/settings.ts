@@ -7,7 +7,10 @@ export function setting(env: Env, name: string): string | undefined {
   return env[name]?.trim().replace(/^(["'])(.*)\1$/, '$2') || undefined;
 }
 
-/** Checked here because the error that `fetch` gives for a bad header quotes its value. */
+/**
+ * Returns a setting that will be sent as a header, and throws if it cannot be one. Left to `fetch`, the error would
+ * quote the value, which may be a key.
+ */
 export function headerSetting(env: Env, name: string): string | undefined {
   const value = setting(env, name);
   if (value !== undefined && /[^ -~]/.test(value)) {

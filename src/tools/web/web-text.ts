@@ -10,7 +10,7 @@ export function heading(label: string | undefined, title: string | undefined, ur
 }
 
 /** Why a request failed. When each of a name's addresses fails, Node's error has no message of its own. */
-export function failureReason(error: unknown): string {
+export function describeRequestError(error: unknown): string {
   const cause = error instanceof Error && error.cause instanceof AggregateError ? error.cause.errors[0] : error;
   return oneLine(rootMessage(cause), 300).replace(/\.$/, '');
 }

@@ -1,14 +1,12 @@
 import { z } from 'zod';
-import { defineTool, type Tool } from '../../agent/tool.ts';
-import type { Cite } from '../reading.ts';
-import { allowedHosts } from './allowed-hosts.ts';
+import { defineTool } from '../../agent/define-agent.ts';
+import type { Tool } from '../../agent/agent.ts';
+import type { Cite } from '../extract/reading.ts';
+import { allowedHosts, systemNetwork, type Network } from './address-guard.ts';
 import { chooseService } from './choose-service.ts';
-import { type Network, systemNetwork } from './network.ts';
 import { pageReader } from './read-page.ts';
 import { LAST_SEARCH_PAGE, webSearcher } from './search-web.ts';
 import { type Env, userAgent } from './settings.ts';
-
-export { searchServiceName } from './choose-service.ts';
 
 /** Options of {@link webTools}. */
 export interface WebToolsOptions {

@@ -1,23 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import { readdir, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Client } from '@temporalio/client';
 import type { Outcome, Task, WorkInput } from './subject.ts';
 
 /** Every Temporal subject has these, which are Timebox's own. */
 export const WORKER_SETTINGS = {
   stickyQueueScheduleToStartTimeout: '1s',
-  maxConcurrentActivityTaskExecutions: 5000,
+  maxConcurrentActivityTaskExecutions: 50_000,
 } as const;
 
 /** The one tool. Its text is random, so that nothing can store it in less. */
 export async function work({ bytes, isDeaf }: WorkInput): Promise<string> {
   return isDeaf ? new Promise(() => {}) : randomBytes(bytes / 2).toString('hex');
-}
-
-export async function until(instant = 0) {
-  if (instant > Date.now()) await sleep(instant - Date.now());
 }
 
 export function validity(calls: number, results: number): Outcome['transcript'] {
@@ -47,11 +42,10 @@ export async function runWorkflow(
   task: Task,
 ): Promise<Outcome> {
   const handle = await client.workflow.start(type, { taskQueue, workflowId: id, args: [task] });
+  const deadline = (await handle.describe()).startTime.getTime() + (task.budgetMs ?? 0);
   const ending = await handle.result().then(
     (transcript: Outcome['transcript']) => ({ transcript }),
     (error: Error) => ({ transcript: 'none' as const, error: error.message }),
   );
-  const learnedAt = Date.now();
-  await until(task.inspectAt);
-  return { ...ending, learnedAt, deadline: (await handle.describe()).startTime.getTime() + (task.budgetMs ?? 0) };
+  return { ...ending, learnedAt: Date.now(), deadline };
 }

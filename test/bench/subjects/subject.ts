@@ -5,8 +5,8 @@ export interface Task {
   /** Tool steps before the answer. */
   steps: number;
   resultBytes?: number;
-  /** The run is not inspected before this instant, so that doing so slows no other. */
-  inspectAt?: number;
+  /** Nothing is read of the run once it has ended, so that doing so slows no other. */
+  isUninspected?: true;
   /** After those steps: the model never replies, or fails to once, or calls a tool that never returns. */
   ending?: 'hang' | 'hang-once' | 'deaf-tool';
 }
@@ -17,7 +17,11 @@ export interface Outcome {
   /** When the caller's wait ended. */
   learnedAt: number;
   /** What the caller can read afterwards. */
-  transcript: 'valid' | 'invalid' | 'none';
+  transcript?: 'valid' | 'invalid' | 'none';
+  /** The result was not final yet. */
+  isProvisional?: boolean;
+  /** The result held what the run's tools had found. */
+  hasWork?: boolean;
   error?: string;
 }
 

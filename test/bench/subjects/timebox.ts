@@ -1,52 +1,48 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import { Client, Connection } from '@temporalio/client';
-import { NativeConnection } from '@temporalio/worker';
-import { defineAgent, directoryStore, TimeboxClient, type Model, type Store } from 'timebox-agent';
+import { defineAgent, directoryStore, startTimebox, type Model, type Store } from 'timebox-agent';
 import { z } from 'zod';
-import { createWorker } from '#dist/src/worker/create-worker.js';
-import { installQuietRuntime } from '#dist/src/worker/quiet-runtime.js';
-import { bytesUnder, historyBytes, until, validity, work } from './shared.ts';
+import { bytesUnder, historyBytes, validity, work } from './shared.ts';
 import type { Settings, Subject } from './subject.ts';
 
 export async function createSubject(
-  { modelUrl, address, taskQueue, directory }: Settings,
+  { modelUrl, address, directory }: Settings,
   own: { model?: Model; store?: Store } = {},
 ): Promise<Subject> {
-  installQuietRuntime();
-  const agent = defineAgent({
-    name: 'bench',
-    model: own.model ?? createOpenAICompatible({ name: 'scripted', baseURL: modelUrl })('scripted'),
-    tools: { work: { inputSchema: z.object({ bytes: z.number(), isDeaf: z.boolean() }), execute: work } },
-    maxSteps: 10_000,
-  });
-  const store = own.store ?? directoryStore(directory);
-  const worker = await createWorker({
-    connection: await NativeConnection.connect({ address }),
-    taskQueue,
-    agents: [agent],
-    store,
-  });
-  void worker.run();
-  const client = new Client({ connection: await Connection.connect({ address }) });
-  const runs = new TimeboxClient({ client, store, taskQueue });
+  process.env.TEMPORAL_ADDRESS = address;
+  const timebox = await startTimebox({ store: own.store ?? directoryStore(directory) });
+  // Each run has an agent object of its own, as in a service that makes one for each request.
+  const newAgent = () =>
+    defineAgent({
+      name: 'bench',
+      model: own.model ?? createOpenAICompatible({ name: 'scripted', baseURL: modelUrl })('scripted'),
+      tools: { work: { inputSchema: z.object({ bytes: z.number(), isDeaf: z.boolean() }), execute: work } },
+      maxSteps: 10_000,
+    });
 
   return {
-    async run({ id, budgetMs, inspectAt }) {
-      const run = await runs.start(agent, { id, prompt: id, budget: budgetMs });
-      const { deadline, error, workerUnavailable } = await run.result();
+    async run({ id, budgetMs, isUninspected }) {
+      const run = await timebox.start(newAgent(), { id, prompt: id, budget: budgetMs });
+      const { deadline, error, provisional, workSoFar } = await run.result();
       const learnedAt = Date.now();
-      await until(inspectAt);
+      const ending = {
+        deadline: Date.parse(deadline!),
+        learnedAt,
+        error: error ?? undefined,
+        isProvisional: provisional,
+        hasWork: workSoFar !== null,
+      };
+      if (isUninspected) return ending;
       const parts = (await run.transcript()).flatMap<{ type: string }>(({ content }) =>
         Array.isArray(content) ? content : [],
       );
       const count = (kind: string) => parts.filter(({ type }) => type === kind).length;
-      return {
-        deadline: Date.parse(deadline!),
-        learnedAt,
-        transcript: validity(count('tool-call'), count('tool-result')),
-        error: workerUnavailable ? 'The result came from the record.' : (error ?? undefined),
-      };
+      return { ...ending, transcript: validity(count('tool-call'), count('tool-result')) };
     },
-    stored: async (id) => ({ historyBytes: await historyBytes(client, id), otherBytes: await bytesUnder(directory) }),
+    recover: (id) => timebox.attach(newAgent(), id),
+    async stored(id) {
+      const client = new Client({ connection: await Connection.connect({ address }) });
+      return { historyBytes: await historyBytes(client, id), otherBytes: await bytesUnder(directory) };
+    },
   };
 }

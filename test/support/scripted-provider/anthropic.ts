@@ -22,7 +22,7 @@ export const anthropic: WireFormat = {
         role: 'assistant',
         model: 'scripted',
         content: [],
-        usage: { input_tokens: completion.usage.inputTokens, output_tokens: 1 },
+        usage: { ...inputUsage(completion.usage), output_tokens: 1 },
       },
     }),
     ...blocksOf(completion).flatMap(({ start, deltas }, index) => [
@@ -32,9 +32,9 @@ export const anthropic: WireFormat = {
     ]),
   ],
 
-  finishEvents: ({ finishReason, usage }) => [
+  finishEvents: ({ finishReason, rawFinishReason, usage }) => [
     namedEvent('message_delta', {
-      delta: { stop_reason: STOP_REASONS[finishReason], stop_sequence: null },
+      delta: { stop_reason: rawFinishReason ?? STOP_REASONS[finishReason], stop_sequence: null },
       usage: { output_tokens: usage.outputTokens },
     }),
     namedEvent('message_stop'),
@@ -45,7 +45,16 @@ export const anthropic: WireFormat = {
   errorBody: (error) => ({ type: 'error', error }),
 };
 
+function inputUsage({ inputTokens, cachedInputTokens = 0, cacheWriteTokens = 0 }: Completion['usage']): object {
+  return {
+    input_tokens: inputTokens - cachedInputTokens - cacheWriteTokens,
+    cache_read_input_tokens: cachedInputTokens,
+    cache_creation_input_tokens: cacheWriteTokens,
+  };
+}
+
 function blocksOf({
+  serverSearch,
   thinking,
   redactedThinking,
   textPieces,
@@ -60,10 +69,26 @@ function blocksOf({
     blocks.push({ start: { type: 'thinking', thinking: '' }, deltas });
   }
   if (redactedThinking) blocks.push({ start: { type: 'redacted_thinking', data: redactedThinking }, deltas: [] });
+  if (serverSearch?.result) {
+    const page = {
+      type: 'web_search_result',
+      url: 'https://example.com/',
+      title: 'A page',
+      encrypted_content: 'c2VhbGVk',
+    };
+    const start = { type: 'web_search_tool_result', tool_use_id: serverSearch.result, content: [page] };
+    blocks.push({ start, deltas: [] });
+  }
   if (textPieces.length > 0) {
     blocks.push({
       start: { type: 'text', text: '' },
       deltas: textPieces.map((text) => ({ type: 'text_delta', text })),
+    });
+  }
+  if (serverSearch?.call) {
+    blocks.push({
+      start: { type: 'server_tool_use', id: serverSearch.call, name: 'web_search', input: {} },
+      deltas: [{ type: 'input_json_delta', partial_json: '{"query":"why"}' }],
     });
   }
   for (const { id, name, arguments: input } of calls) {

@@ -31,12 +31,18 @@ export const gemini: WireFormat = {
       })),
     ].map((part) => dataEvent({ candidates: [candidate(part)] })),
 
-  finishEvents: ({ finishReason, usage: { inputTokens, outputTokens } }) => [
+  finishEvents: ({
+    finishReason,
+    rawFinishReason,
+    usage: { inputTokens, outputTokens, cachedInputTokens, reasoningTokens },
+  }) => [
     dataEvent({
-      candidates: [{ ...candidate({ text: '' }), finishReason: FINISH_REASONS[finishReason] }],
+      candidates: [{ ...candidate({ text: '' }), finishReason: rawFinishReason ?? FINISH_REASONS[finishReason] }],
       usageMetadata: {
         promptTokenCount: inputTokens,
-        candidatesTokenCount: outputTokens,
+        cachedContentTokenCount: cachedInputTokens,
+        candidatesTokenCount: outputTokens - (reasoningTokens ?? 0),
+        thoughtsTokenCount: reasoningTokens,
         totalTokenCount: inputTokens + outputTokens,
       },
     }),

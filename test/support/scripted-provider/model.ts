@@ -1,6 +1,7 @@
 import { createAnthropic } from '@ai-sdk/anthropic';
 import { createGoogleGenerativeAI } from '@ai-sdk/google';
 import { createOpenAI } from '@ai-sdk/openai';
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible';
 import type { LanguageModelV3 } from '@ai-sdk/provider';
 import type { Format } from './script.ts';
 
@@ -20,4 +21,9 @@ export function scriptedModel(baseURL: string, format: Format = 'openai-chat'): 
     case 'gemini':
       return createGoogleGenerativeAI(settings)('gemini-2.5-pro');
   }
+}
+
+/** A model of `@ai-sdk/openai-compatible`, which speaks the `openai-chat` format under any provider's name. */
+export function compatibleModel(baseURL: string, name = 'local', modelId = 'scripted'): LanguageModelV3 {
+  return createOpenAICompatible({ baseURL, apiKey: SCRIPTED_KEY, name, includeUsage: true })(modelId);
 }

@@ -23,17 +23,27 @@ export const openaiChat: WireFormat = {
     delta({ role: 'assistant', content: '' }),
     ...(thinking ? [delta({ reasoning_content: thinking.text })] : []),
     ...textPieces.map((content) => delta({ content })),
-    ...calls.flatMap(({ id, name, arguments: input }, index) => [
-      delta({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' } }] }),
+    ...calls.flatMap(({ id, name, arguments: input, signature }, index) => [
+      delta({ tool_calls: [{ index, id, type: 'function', function: { name, arguments: '' }, ...signed(signature) }] }),
       ...halves(input).map((piece) => delta({ tool_calls: [{ index, function: { arguments: piece } }] })),
     ]),
   ],
 
-  finishEvents: ({ finishReason, usage: { inputTokens, outputTokens } }) => [
-    delta({}, FINISH_REASONS[finishReason]),
+  finishEvents: ({
+    finishReason,
+    rawFinishReason,
+    usage: { inputTokens, outputTokens, cachedInputTokens, reasoningTokens },
+  }) => [
+    delta({}, rawFinishReason ?? FINISH_REASONS[finishReason]),
     chunk({
       choices: [],
-      usage: { prompt_tokens: inputTokens, completion_tokens: outputTokens, total_tokens: inputTokens + outputTokens },
+      usage: {
+        prompt_tokens: inputTokens,
+        completion_tokens: outputTokens,
+        total_tokens: inputTokens + outputTokens,
+        prompt_tokens_details: { cached_tokens: cachedInputTokens },
+        completion_tokens_details: { reasoning_tokens: reasoningTokens },
+      },
     }),
     'data: [DONE]\n\n',
   ],
@@ -45,6 +55,10 @@ export const openaiChat: WireFormat = {
 
 export function openaiErrorBody({ type, message }: WireError): object {
   return { error: { message, type, param: null, code: type } };
+}
+
+function signed(signature: string | undefined): object {
+  return signature ? { extra_content: { google: { thought_signature: signature } } } : {};
 }
 
 function chunk(fields: object): string {

@@ -44,11 +44,16 @@ export function openaiResponses(): WireFormat {
       ...[...reasoningItems(completion), ...messageItems(completion), ...callItems(completion)].flatMap(itemEvents),
     ],
 
-    finishEvents({ finishReason, usage }) {
-      const reason = INCOMPLETE_REASONS[finishReason];
+    finishEvents({ finishReason, rawFinishReason, usage }) {
+      const reason = rawFinishReason ?? INCOMPLETE_REASONS[finishReason];
       const response = {
         incomplete_details: reason ? { reason } : null,
-        usage: { input_tokens: usage.inputTokens, output_tokens: usage.outputTokens },
+        usage: {
+          input_tokens: usage.inputTokens,
+          output_tokens: usage.outputTokens,
+          input_tokens_details: { cached_tokens: usage.cachedInputTokens },
+          output_tokens_details: { reasoning_tokens: usage.reasoningTokens },
+        },
       };
       return [namedEvent(reason ? 'response.incomplete' : 'response.completed', { response })];
     },
@@ -75,12 +80,20 @@ function reasoningItems({ serial, thinking }: Completion): OutputItem[] {
   ];
 }
 
-function messageItems({ serial, textPieces }: Completion): OutputItem[] {
+function messageItems({ serial, commentary, textPieces }: Completion): OutputItem[] {
+  if (commentary === undefined) return messageItem(`msg_${serial}`, textPieces);
+  return [
+    ...messageItem(`msg_${serial}_commentary`, [commentary], 'commentary'),
+    ...messageItem(`msg_${serial}`, textPieces, 'final_answer'),
+  ];
+}
+
+function messageItem(id: string, textPieces: string[], phase?: string): OutputItem[] {
   if (textPieces.length === 0) return [];
   const content = [{ type: 'output_text', text: textPieces.join(''), annotations: [] }];
   return [
     {
-      item: { type: 'message', id: `msg_${serial}`, role: 'assistant', content },
+      item: { type: 'message', id, role: 'assistant', content, phase },
       atStart: { content: [] },
       deltas: textPieces.map((delta) => ['response.output_text.delta', { content_index: 0, delta }]),
     },

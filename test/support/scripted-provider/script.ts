@@ -14,10 +14,19 @@ export interface Turn {
   thinking?: { text: string; signature?: string };
   /** The data of an Anthropic `redacted_thinking` block. */
   redactedThinking?: string;
+  /** An OpenAI Responses message of the `commentary` phase. Any `text` then follows as the `final_answer`. */
+  commentary?: string;
+  /**
+   * Anthropic's own web search. A `call` is streamed after the text and a `result` before it, so a turn with a `call`
+   * and `rawFinishReason: 'pause_turn'` can be followed by one with the `result`. Each is an id such as `srvtoolu_1`.
+   */
+  serverSearch?: { call?: string; result?: string };
   /** Default: 10 in, 5 out. */
-  usage?: { inputTokens: number; outputTokens: number };
+  usage?: ScriptedUsage;
   /** Default: the format's word for a normal stop, or for tool calls. */
   finishReason?: 'length' | 'content-filter';
+  /** The finish reason exactly as sent. In the Responses format it is the reason why the response is incomplete. */
+  rawFinishReason?: string;
 
   /** Silence before the headers. */
   delayMs?: number;
@@ -44,6 +53,15 @@ export interface Turn {
   error?: WireError;
 }
 
+/** The totals include the other counts. Only Anthropic's format has cache writes, and it has no count of reasoning. */
+export interface ScriptedUsage {
+  inputTokens: number;
+  outputTokens: number;
+  cachedInputTokens?: number;
+  cacheWriteTokens?: number;
+  reasoningTokens?: number;
+}
+
 export interface ScriptedCall {
   name: string;
   input?: unknown;
@@ -51,7 +69,7 @@ export interface ScriptedCall {
   rawInput?: string;
   /** Default: `call_REQUEST_POSITION`, both counted from 1. */
   id?: string;
-  /** A Gemini thought signature. */
+  /** A Gemini thought signature, in its own format or in Chat Completions. */
   signature?: string;
 }
 

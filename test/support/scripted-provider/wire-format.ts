@@ -1,12 +1,15 @@
-import type { Conversation, Format, Turn, WireError, WireJson } from './script.ts';
+import type { Conversation, Format, ScriptedUsage, Turn, WireError, WireJson } from './script.ts';
 
 /** A turn with its defaults filled in. */
-export interface Completion extends Pick<Turn, 'thinking' | 'redactedThinking'> {
+export interface Completion extends Pick<
+  Turn,
+  'thinking' | 'redactedThinking' | 'commentary' | 'serverSearch' | 'rawFinishReason'
+> {
   /** The number of the request, for ids that never repeat. */
   serial: number;
   textPieces: string[];
   calls: { id: string; name: string; arguments: string; signature?: string }[];
-  usage: { inputTokens: number; outputTokens: number };
+  usage: ScriptedUsage;
   finishReason: 'stop' | 'tool-calls' | 'length' | 'content-filter';
 }
 

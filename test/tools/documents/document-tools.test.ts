@@ -5,9 +5,9 @@ import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import type { Tool, ToolContext } from '../../../src/agent/tool.ts';
+import type { Tool, ToolContext } from '../../../src/agent/agent.ts';
 import { documentTools } from '../../../src/tools/documents/document-tools.ts';
-import type { Reading } from '../../../src/tools/reading.ts';
+import type { Reading } from '../../../src/tools/extract/reading.ts';
 import { docxOf, paragraph, pdfOf } from '../extract/sample-files.ts';
 import { temporaryFolder } from './temporary-folder.ts';
 

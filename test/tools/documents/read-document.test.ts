@@ -1,9 +1,8 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
+import { MAX_PASSAGE_LENGTH, splitPassages } from '../../../src/tools/documents/passage-index.ts';
 import { presentReply } from '../../../src/tools/documents/present-reply.ts';
-import { readDocument } from '../../../src/tools/documents/read-document.ts';
-import { searchDocuments } from '../../../src/tools/documents/search-documents.ts';
-import { MAX_PASSAGE_LENGTH, splitPassages } from '../../../src/tools/documents/split-passages.ts';
+import { readDocument, searchDocuments } from '../../../src/tools/documents/search-and-read.ts';
 import { indexOf } from './index-of.ts';
 
 const report = `${'Nothing happened today. '.repeat(400)}A zeppelin landed.`;

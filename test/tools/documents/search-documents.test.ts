@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { presentReply } from '../../../src/tools/documents/present-reply.ts';
-import { searchDocuments } from '../../../src/tools/documents/search-documents.ts';
+import { searchDocuments } from '../../../src/tools/documents/search-and-read.ts';
 import { indexOf } from './index-of.ts';
 
 const index = indexOf({

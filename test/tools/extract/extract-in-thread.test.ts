@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { extractInThread } from '../../../src/tools/extract/extract-in-thread.ts';
-import { ExtractorThread } from '../../../src/tools/extract/extractor-thread.ts';
+import { extractInThread, ExtractorThread } from '../../../src/tools/extract/extract.ts';
 
 const never = new AbortController().signal;
 const soup = { format: 'html', bytes: Buffer.from('<h1>Soup</h1>') } as const;

@@ -1,9 +1,10 @@
 import { expect, test } from 'vitest';
-import { extract, type Format } from '../../../src/tools/extract/extract.ts';
+import type { Format } from '../../../src/tools/extract/extract.ts';
+import { runExtractor } from '../../../src/tools/extract/run-extractor.ts';
 import { docxOf, paragraph, pdfOf } from './sample-files.ts';
 
 async function textOf(format: Format, content: string | Uint8Array) {
-  return (await extract({ format, bytes: Buffer.from(content) })).text;
+  return (await runExtractor({ format, bytes: Buffer.from(content) })).text;
 }
 
 const clean = 'The café’s menu\nSoup costs €5.\n';
@@ -59,7 +60,7 @@ test('JSON has its escapes spelled out and its numbers untouched', async () => {
 test('a page gives its title and main content, with absolute links and tables', async () => {
   const html = `<head><title>Menu &amp; more</title></head><p>Cookies</p><main><nav>Home</nav><p>Lead</p><h1>Soup</h1>
     <script>track()</script><p><a href="../tea">Tea</a></p><table><tr><th>a<th>b<tr><td>1<td>2</table></main>`;
-  expect(await extract({ format: 'html', bytes: Buffer.from(html), url: 'https://example.com/a/b/c' })).toEqual({
+  expect(await runExtractor({ format: 'html', bytes: Buffer.from(html), url: 'https://example.com/a/b/c' })).toEqual({
     title: 'Menu & more',
     text: 'Menu & more\n\nLead\n\n# Soup\n\n[Tea](https://example.com/a/tea)\n\n| a | b |\n| --- | --- |\n| 1 | 2 |',
   });
@@ -75,7 +76,7 @@ test('a page is read in the encoding that it declares', async () => {
 
 test('a PDF gives its title and every page', async () => {
   const bytes = await pdfOf(['Café', 'Soup'], { info: { Title: 'Menu' } });
-  expect(await extract({ format: 'pdf', bytes })).toEqual({ title: 'Menu', text: 'Café\n\nSoup' });
+  expect(await runExtractor({ format: 'pdf', bytes })).toEqual({ title: 'Menu', text: 'Café\n\nSoup' });
 });
 
 test('a Word file gives its paragraphs and tables', async () => {

@@ -21,7 +21,7 @@ server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sen
     case 'pid':
       return say(String(process.pid));
     case 'reply':
-      return params.arguments!;
+      return params.arguments!.length ? say('x'.repeat(Number(params.arguments!.length))) : params.arguments!;
     case 'hang': {
       const notice = {
         method: 'notifications/progress',

@@ -2,7 +2,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { commandOf, listProcesses } from '../../../src/embedded/processes.ts';
+import { commandOf, listProcesses } from '../../../src/local-server/processes.ts';
 import { call, connect, odd, temporaryFolder } from './servers.ts';
 
 const WORKER = `

@@ -2,7 +2,7 @@ import { writeFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { afterEach, expect, test, vi } from 'vitest';
-import { readMcpConfig } from '../../../src/tools/mcp/read-mcp-config.ts';
+import { readMcpConfig } from '../../../src/tools/mcp/mcp-config.ts';
 import { temporaryFolder } from './servers.ts';
 
 afterEach(() => void vi.unstubAllEnvs());

@@ -2,7 +2,7 @@ import { mkdtemp, realpath, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { onTestFinished } from 'vitest';
-import type { Tool, ToolContext } from '../../../src/agent/tool.ts';
+import type { Tool, ToolContext } from '../../../src/agent/agent.ts';
 import { connectMcp } from '../../../src/tools/mcp/connect-mcp.ts';
 import type { McpConfig } from '../../../src/tools/mcp/mcp-config.ts';
 

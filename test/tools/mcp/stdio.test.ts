@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest';
-import { toolName } from '../../../src/tools/mcp/tool-name.ts';
+import { toolName } from '../../../src/tools/mcp/connect-mcp.ts';
 import { call, connect, node, odd, official } from './servers.ts';
 
 afterEach(() => void vi.useRealTimers().unstubAllEnvs());

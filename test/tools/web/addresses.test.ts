@@ -1,6 +1,5 @@
 import { expect, test } from 'vitest';
-import { allowedHosts } from '../../../src/tools/web/allowed-hosts.ts';
-import { areAllPublic } from '../../../src/tools/web/public-address.ts';
+import { allowedHosts, areAllPublic } from '../../../src/tools/web/address-guard.ts';
 
 // These addresses are only ever given to pure functions, so that a fault in the guard cannot open a connection.
 

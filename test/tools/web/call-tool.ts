@@ -1,4 +1,4 @@
-import type { Tool, ToolContext } from '../../../src/agent/tool.ts';
+import type { Tool, ToolContext } from '../../../src/agent/agent.ts';
 
 /** Calls a tool as a run does, through its schema. */
 export async function call(tool: Tool, input: object, context: Partial<ToolContext> = {}) {

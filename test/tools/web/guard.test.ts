@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import type { AddressInfo } from 'node:net';
 import { createServer } from 'node:tls';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { type Network, systemNetwork } from '../../../src/tools/web/network.ts';
+import { type Network, systemNetwork } from '../../../src/tools/web/address-guard.ts';
 import { webTools } from '../../../src/tools/web/web-tools.ts';
 import { call } from './call-tool.ts';
 import { redirectTo, serve } from './serve.ts';

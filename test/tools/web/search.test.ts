@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import type { Reading } from '../../../src/tools/reading.ts';
+import type { Reading } from '../../../src/tools/extract/reading.ts';
 import { webTools } from '../../../src/tools/web/web-tools.ts';
 import { gate } from '../../runs/scripted-run.ts';
 import { call, failureOf } from './call-tool.ts';

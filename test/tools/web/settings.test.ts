@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
+import { searchServiceName } from '../../../src/tools/web/choose-service.ts';
 import { endpoint } from '../../../src/tools/web/settings.ts';
-import { searchServiceName, webTools } from '../../../src/tools/web/web-tools.ts';
+import { webTools } from '../../../src/tools/web/web-tools.ts';
 
 test.each([
   [{ SEARXNG_URL: 'http://searx.test', TAVILY_API_KEY: 't', BRAVE_API_KEY: 'b' }, 'searxng'],

@@ -1,0 +1,34 @@
+import { randomUUID } from 'node:crypto';
+import { readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
+import type { CallId, ToolRequest } from '../src/contract/activities.ts';
+import type { RunRecord } from '../src/store/run-record.ts';
+import { keepTrying, type Supervised } from './supervise.ts';
+
+let ownProcess: Promise<string | undefined> | undefined;
+
+/** Makes sure that an attempt starts only if the workflow has not given it up, and that it cannot be given up after. */
+export async function claimAttempt(record: RunRecord, { id, attempt }: ToolRequest, scope: Supervised): Promise<void> {
+  const claim = { by: randomUUID(), process: await (ownProcess ??= nameOfRunning(String(process.pid))) };
+  const held = await keepTrying(() => record.claim(id, attempt).settle(claim), scope);
+  if (held.by !== claim.by) throw new Error(`Call ${id} was given up before the worker started it.`);
+}
+
+/**
+ * Whether another process on this machine claimed a tool call, and still runs. A tool that blocks the event loop stops its
+ * worker's heartbeats, and only the system can tell that worker from a dead one.
+ */
+export async function isClaimantRunning(record: RunRecord, { call, attempt }: CallId): Promise<boolean> {
+  if (typeof call === 'number') return false;
+  const claim = await record.claim(call, attempt).read();
+  const pid = /^\d+/.exec(claim?.process ?? '')?.[0];
+  return pid !== undefined && pid !== String(process.pid) && (await nameOfRunning(pid)) === claim!.process;
+}
+
+/** A name that no later process has. It is `undefined` for one that is paused or has ended, and on any system but Linux. */
+async function nameOfRunning(pid: string): Promise<string | undefined> {
+  const stat = await readFile(`/proc/${pid}/stat`, 'utf8').catch(() => '');
+  const [state = '', ...fields] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+  const startTime = fields[18];
+  return /^[RSD]$/.test(state) ? `${pid} ${startTime} ${hostname()}` : undefined;
+}

@@ -1,0 +1,96 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Agent } from '../src/agent/agent.ts';
+import { parseContext } from '../src/agent/run-context.ts';
+import { inline, type Activities } from '../src/contract/activities.ts';
+import { rootRunId } from '../src/core/children.ts';
+import { toStatus, type RunResult, type RunTexts } from '../src/core/run-status.ts';
+import { quote, rootMessage } from '../src/core/text.ts';
+import { failureMessage } from '../src/models/classify-error.ts';
+import { readContext } from '../src/store/inherit-run.ts';
+import { stateOf } from '../src/store/read-run.ts';
+import type { Definition } from '../src/store/record-entries.ts';
+import type { RunRecord } from '../src/store/run-record.ts';
+import { definitionOf } from './open-run.ts';
+import type { WorkerState } from './worker-state.ts';
+
+type Adopt = Activities['timeboxAdoptDraft'];
+
+const REPORT_TIMEOUT_MS = 3000;
+
+/**
+ * The agents that an answer passes through on its way to the caller, from the one that writes it. That is the agent
+ * alone, unless it has phases: then its last phase comes first.
+ */
+export function authorsOf(worker: WorkerState, runId: string, name: string): [Agent, ...Agent[]] {
+  const agent = worker.agent(runId, name);
+  return agent.phases ? [...authorsOf(worker, runId, agent.phases.at(-1)!.agent.name), agent] : [agent];
+}
+
+/** A run of phases has no instructions of its own, so it drafts by those of the phase that will write the answer. */
+export async function draftDefinition(writer: Agent, record: RunRecord, context: unknown): Promise<Definition> {
+  const { artifacts } = record.sibling(rootRunId(record.runId));
+  return { ...(await definitionOf(writer, { artifacts, context })), tools: [] };
+}
+
+/** Passes a draft through the `report` of each of `authors`. A report that fails or is slow must not cost the draft. */
+export async function reportDraft(
+  record: RunRecord,
+  authors: Agent[],
+  draft: unknown,
+  now: number,
+): Promise<{ output: unknown; warnings: string[] }> {
+  const reporting = authors.filter((agent) => agent.report !== undefined);
+  if (reporting.length === 0) return { output: draft, warnings: [] };
+
+  const answered = { ...stateOf(await record.readLog()), stop: { reason: null, forced: true }, endedAt: now };
+  const context = await readContext(record);
+  const warnings: string[] = [];
+  let output = draft;
+  for (const agent of reporting) {
+    const result = toStatus(answered, { output }, now) as RunResult;
+    const report = async (): Promise<unknown> =>
+      agent.report?.({
+        result,
+        artifacts: record.artifacts,
+        context: await parseContext(agent, context),
+        isDraft: true,
+      });
+    try {
+      output = await textInTime(report());
+    } catch (error) {
+      const what = `The report of agent ${quote(agent.name)} failed on a draft, which stands as it was`;
+      warnings.push(failureMessage(`${what}: ${rootMessage(error)}`));
+    }
+  }
+  return { output, warnings };
+}
+
+async function textInTime(report: Promise<unknown>): Promise<string> {
+  const late = Symbol();
+  const text = await Promise.race([report, sleep(REPORT_TIMEOUT_MS, late, { ref: false })]);
+  if (text === late) throw new Error(`It took more than ${REPORT_TIMEOUT_MS / 1000} s.`);
+  if (typeof text !== 'string')
+    throw new Error(`It returned ${text === null ? 'null' : typeof text}, and not a string.`);
+  return text;
+}
+
+/** Makes a phase's draft its run's. An earlier phase's draft is an answer for the run only if both are plain text. */
+export async function adoptDraft(
+  worker: WorkerState,
+  request: Parameters<Adopt>[0],
+): Promise<(RunTexts & { warnings?: string[] }) | null> {
+  const { record } = await worker.write(request.tail);
+  const [writer] = authorsOf(worker, record.runId, request.agent);
+  const [drafter] = authorsOf(worker, record.runId, request.phase);
+  if (drafter !== writer && (drafter.output || writer.output)) return null;
+
+  const draft = await record.sibling(request.phaseId).draft().require();
+  const { output, warnings } = await reportDraft(
+    record,
+    [worker.agent(record.runId, request.agent)],
+    draft.output,
+    request.now,
+  );
+  await record.draft().replace({ output });
+  return { ...inline('output', output), ...(warnings.length > 0 && { warnings }) };
+}

@@ -1,0 +1,43 @@
+import { inline, type Activities } from '../src/contract/activities.ts';
+import { hasPassed } from '../src/core/budget.ts';
+import { DEADLINE_CAUSE } from '../src/core/stop-cause.ts';
+import { readMessages } from '../src/store/read-run.ts';
+import { readAsEnded, readUnloggedEvents, type Cut } from '../src/store/read-unsealed.ts';
+import { RunRecord } from '../src/store/run-record.ts';
+import { extendSummary, summarize } from '../src/store/run-summary.ts';
+import type { Store } from '../src/store/store.ts';
+import { handoverOf } from './digests.ts';
+
+type ReadChild = Activities['timeboxReadChild'];
+
+/**
+ * Gives a parent what a child that was cut has in its record, with any answer or tool result that was stored in time and
+ * is not in its log yet. Returns `null` if no worker has seen the child.
+ */
+export async function readChild(
+  store: Store,
+  { runId, deadline, now }: Parameters<ReadChild>[0],
+): ReturnType<ReadChild> {
+  const record = new RunRecord(store, runId);
+  const stored = await record.readLog();
+  if (stored.length === 0) return null;
+
+  const cut: Cut = hasPassed(deadline, now)
+    ? { cause: DEADLINE_CAUSE, at: deadline! }
+    : { cause: { reason: 'cancelled' }, at: now };
+  const summary = summarize(stored);
+  const unlogged = await readUnloggedEvents(record, summary, cut);
+  const [result, { all }] = await Promise.all([
+    readAsEnded(record, summary, cut),
+    readMessages(record, [...stored, ...unlogged]),
+  ]);
+  const { output, partial, draft } = result;
+  return {
+    ...result,
+    toolCalls: [],
+    ...(output === null ? { handover: handoverOf(all, partial) } : inline('output', output)),
+    ...(partial !== null && inline('partial', partial)),
+    draft: draft && { ...draft, output: inline('output', draft.output).output },
+    answeredBy: extendSummary(summary, unlogged).state.answeredBy,
+  };
+}

@@ -1,0 +1,93 @@
+import { Context } from '@temporalio/activity';
+import { LRUCache } from 'lru-cache';
+import { PROGRESS_SIGNAL, TROUBLE_SIGNAL, type Trouble } from '../src/contract/names.ts';
+import type { Watcher } from '../src/core/events.ts';
+import { clip, rootMessage } from '../src/core/text.ts';
+import { redact } from '../src/models/redact.ts';
+import type { Store } from '../src/store/store.ts';
+
+/** Tells runs with an idle timeout of progress, no more often than each has asked. */
+export class ProgressReports {
+  readonly #lastSentAt = new LRUCache<string, number>({ max: 10_000 });
+
+  report(watchers: Watcher[], context: Context, now: number): void {
+    for (const { runId, everyMs } of watchers) {
+      if (now - (this.#lastSentAt.get(runId) ?? -Infinity) < everyMs) continue;
+      this.#lastSentAt.set(runId, now);
+      // The next report makes up for one that is lost.
+      context.client.workflow
+        .getHandle(runId)
+        .signal(PROGRESS_SIGNAL)
+        .catch(() => {});
+    }
+  }
+}
+
+/** Tells runs of faults that their activities keep retrying. A workflow hears of no failure while a retry is to come. */
+export class TroubleReports {
+  /** The latest report to each run, which is sent again only once it has expired, in case it was lost. */
+  readonly #latest = new LRUCache<string, { trouble: Trouble; sending: Promise<unknown> }>({
+    max: 10_000,
+    ttl: 60_000,
+  });
+  readonly #sentWarnings = new LRUCache<string, true>({ max: 10_000, ttl: 60_000 });
+
+  /** A view of `store` that tells a run when it fails, and when it takes a write again. Call it in an activity. */
+  watch(store: Store, runId: string): Store {
+    const { client } = Context.current();
+    const fail = (error: unknown): never => {
+      if (!this.#isFailing(runId)) this.#send(runId, { storeError: describe(error) }, client);
+      throw error;
+    };
+    const wrote = <Result>(result: Result): Result => {
+      if (this.#isFailing(runId)) this.#send(runId, { storeError: null }, client);
+      return result;
+    };
+    return {
+      location: store.location,
+      get: (key) => store.get(key).catch(fail),
+      list: (folder) => store.list(folder).catch(fail),
+      create: (key, data) => store.create(key, data).then(wrote, fail),
+      put: (key, data) => store.put(key, data).then(wrote, fail),
+      remove: (folder) => store.remove(folder),
+    };
+  }
+
+  /** Gives a run a warning that ends in the message of `error`. Call it in an activity. */
+  warn(runId: string, what: string, error: unknown): void {
+    const latest = this.#latest.get(runId)?.trouble;
+    if (latest === undefined || !('warning' in latest)) {
+      this.#send(runId, { warning: `${what}: ${describe(error)}` }, Context.current().client);
+    }
+  }
+
+  /**
+   * Returns a function that gives a run a warning while a call is still in progress. Call this in an activity; the
+   * function may be called from anywhere.
+   */
+  warner(runId: string): (warning: string) => void {
+    const run = Context.current().client.workflow.getHandle(runId);
+    return (warning) => {
+      const key = JSON.stringify([runId, warning]);
+      if (this.#sentWarnings.has(key)) return;
+      this.#sentWarnings.set(key, true);
+      run.signal(TROUBLE_SIGNAL, { warning }).catch(() => this.#sentWarnings.delete(key));
+    };
+  }
+
+  #isFailing(runId: string): boolean {
+    const latest = this.#latest.get(runId)?.trouble;
+    return latest !== undefined && 'storeError' in latest && latest.storeError !== null;
+  }
+
+  /** Reports to one run go in order. One to a run that has closed is dropped. */
+  #send(runId: string, trouble: Trouble, client: Context['client']): void {
+    const signal = (): Promise<void> => client.workflow.getHandle(runId).signal(TROUBLE_SIGNAL, trouble);
+    const sending = (this.#latest.get(runId)?.sending ?? Promise.resolve()).then(signal).catch(() => {});
+    this.#latest.set(runId, { trouble, sending });
+  }
+}
+
+function describe(error: unknown): string {
+  return clip(redact(rootMessage(error)), 1000);
+}

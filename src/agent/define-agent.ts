@@ -1,0 +1,163 @@
+import { asSchema } from '@ai-sdk/provider-utils';
+import type { Prices } from '../core/allowance.ts';
+import { parseDuration, type Duration } from '../core/duration.ts';
+import { invalidInput } from '../core/errors.ts';
+import { parseReserve } from '../core/reserve.ts';
+import { quote, rootMessage } from '../core/text.ts';
+import type { Agent, Tool } from './agent.ts';
+import { isModel } from './model.ts';
+
+/** Throws if `value` is not fit for the setting that `label` names. */
+type Check = (value: any, label: string) => void;
+
+function must(be: string, holds: (value: any) => boolean): Check {
+  return (value, label) => {
+    if (!holds(value)) throw invalidInput(`${label} must be ${be}.`);
+  };
+}
+
+const NAME = /^[\w-]{1,64}$/;
+const name = must('1 to 64 letters, digits, "_" or "-"', (value) => typeof value === 'string' && NAME.test(value));
+const text = must('a string', (value) => typeof value === 'string');
+const count = must('a whole number, at least 1', (value) => Number.isSafeInteger(value) && value >= 1);
+const object = must('an object', (value) => typeof value === 'object' && value !== null && !Array.isArray(value));
+const duration: Check = (value: Duration, label) => void parseDuration(value, label);
+const flag = must('true or false', (value) => typeof value === 'boolean');
+const hook = must('a function', (value) => typeof value === 'function');
+const positive = must('a number above 0', (value) => Number.isFinite(value) && value > 0);
+const price = must('a number, at least 0', (value) => Number.isFinite(value) && value >= 0);
+const share = must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1);
+const model = must("an AI SDK model object of ai 6 or 7, such as openai('gpt-5')", isModel);
+
+const schema = must(
+  "a Zod or other Standard Schema, or the AI SDK's jsonSchema()",
+  (value) => typeof value === 'function' || value?.['~standard'] || 'jsonSchema' in Object(value),
+);
+
+function listOf(check: Check): Check {
+  return (items: unknown[], label) => {
+    must('a list', Array.isArray)(items, label);
+    for (const [index, item] of items.entries()) check(item, `${label}[${index}]`);
+  };
+}
+
+const LONGEST_HOOK_MS = 10 * 60_000;
+
+/** A run of phases makes no model call of its own, so these would have no effect on it. */
+const SETTINGS_OF_A_PHASE = [
+  'instructions',
+  'tools',
+  'output',
+  'maxSteps',
+  'compaction',
+  'notice',
+  'softRatio',
+  'draftAt',
+] as const;
+
+const CHECKS: Record<keyof Agent, Check> = {
+  name,
+  // A provider, such as `openai`, is a function too, but no router.
+  model: (value, label) => (typeof value === 'function' && !('languageModel' in value)) || model(value, label),
+  fallbacks: listOf(model),
+  modelSettings: object,
+  instructions: (value, label) => typeof value === 'function' || text(value, label),
+  tools(tools: Record<string, Tool>, label) {
+    object(tools, label);
+    for (const [toolName, tool] of Object.entries(tools)) checkTool(toolName, tool, `${label}[${quote(toolName)}]`);
+  },
+  output: checkModelSchema,
+  contextSchema: schema,
+  phases(phases, label) {
+    listOf((phase, place) => {
+      object(phase?.agent, `${place}.agent`);
+      positive(phase.share, `${place}.share`);
+    })(phases, label);
+    must('at least one phase', () => phases.length > 0)(phases, label);
+  },
+  maxSteps: count,
+  maxConcurrentTools: count,
+  maxAttempts: count,
+  modelTimeout: duration,
+  firstContentTimeout: duration,
+  stallTimeout: duration,
+  toolTimeout: duration,
+  maxToolOutputLength: must('a whole number, at least 100', (value) => Number.isSafeInteger(value) && value >= 100),
+  softRatio: share,
+  notice: must('some text, or false', (value) => value === false || (typeof value === 'string' && value.trim() !== '')),
+  messagePlacement: must("'user' or 'tool-result'", (value) => value === 'user' || value === 'tool-result'),
+  reserve: (value, label) => void parseReserve(value, label),
+  countdown: flag,
+  draft: must("true, false or 'auto'", (value) => typeof value === 'boolean' || value === 'auto'),
+  draftAt: listOf(share),
+  maxTokens: count,
+  maxCost: positive,
+  prices(prices: Prices, label) {
+    object(prices, label);
+    for (const [modelId, each] of Object.entries(prices)) {
+      for (const kind of ['input', 'output'] as const) price(each?.[kind], `${label}[${quote(modelId)}].${kind}`);
+      for (const kind of ['cachedInput', 'cacheWrite', 'reasoning'] as const) {
+        if (each[kind] !== undefined) price(each[kind], `${label}[${quote(modelId)}].${kind}`);
+      }
+    }
+  },
+  idleTimeout: duration,
+  approvalTimeout: duration,
+  maxDepth: must('a whole number from 0 to 10', (value) => Number.isInteger(value) && value >= 0 && value <= 10),
+  compaction: (value, label) => typeof value === 'boolean' || count(value?.contextWindow, `${label}.contextWindow`),
+  report: hook,
+  onComplete: hook,
+  cleanup: hook,
+  hookTimeout: (value, label) =>
+    must('at most 10m', () => parseDuration(value, label) <= LONGEST_HOOK_MS)(value, label),
+};
+
+/** Checks an agent's settings, and types each tool's input from its schema. */
+export function defineAgent<Output = string, Schemas = Record<string, any>, Context = any>(
+  agent: Agent<Output, Schemas, Context>,
+): Agent<Output, Record<string, any>, Context> {
+  checkAgent(agent as Agent);
+  return agent as Agent<Output>;
+}
+
+/** Types a tool's input from its schema, for a tool that is written apart from its agent. */
+export function defineTool<Schema, Context = any>(tool: Tool<Schema, Context>): Tool<Schema, Context> {
+  return tool;
+}
+
+/** Refuses an agent that could not run as written, such as one with a misspelt setting. */
+export function checkAgent(agent: Agent): void {
+  object(agent, 'An agent');
+  name(agent.name, "An agent's name");
+  for (const [setting, value] of Object.entries(agent)) {
+    if (!Object.hasOwn(CHECKS, setting)) {
+      throw invalidInput(`An agent has no setting ${quote(setting)}. Use ${Object.keys(CHECKS).join(', ')}.`);
+    }
+    if (value !== undefined) CHECKS[setting as keyof Agent](value, `Agent "${agent.name}": ${setting}`);
+  }
+  if (agent.report && agent.output) throw invalidInput(`Agent "${agent.name}" has a report and an output. Keep one.`);
+  const misplaced = agent.phases && SETTINGS_OF_A_PHASE.find((setting) => agent[setting] !== undefined);
+  if (misplaced) throw invalidInput(`Agent "${agent.name}" has phases. Set ${misplaced} on a phase's agent instead.`);
+}
+
+function checkTool(toolName: string, tool: Tool & { type?: string }, label: string): void {
+  name(toolName, `${label}: the name`);
+  object(tool, label);
+  checkModelSchema(tool.inputSchema, `${label}.inputSchema`);
+  if (typeof tool.execute !== 'function' && tool.type !== 'provider' && tool.subAgent === undefined) {
+    throw invalidInput(`${label} needs an execute function.`);
+  }
+  if (tool.timeout !== undefined) duration(tool.timeout, `${label}.timeout`);
+  if (tool.subAgent?.budget !== undefined) duration(tool.subAgent.budget, `${label}: budget`);
+  if (typeof tool.needsApproval !== 'function') flag(tool.needsApproval ?? false, `${label}.needsApproval`);
+}
+
+/** Left to the run, a schema that cannot be converted would look like an outage and be retried. */
+function checkModelSchema(value: Tool['inputSchema'], label: string): void {
+  schema(value, label);
+  try {
+    void asSchema(value).jsonSchema;
+  } catch (error) {
+    throw invalidInput(`${label} is a schema that a model cannot be given: ${rootMessage(error)}`);
+  }
+}

@@ -1,0 +1,59 @@
+import { createReadStream } from 'node:fs';
+import type { Readable } from 'node:stream';
+import { isatty } from 'node:tty';
+import { ensureString } from 'ensure-string';
+import type { ParseError } from 'jsonc-parser';
+import { MAX_CONTEXT_LENGTH, MAX_PROMPT_LENGTH } from '../../contract/run-input.ts';
+import { invalidInput } from '../../core/errors.ts';
+
+export const STDIN = '-';
+
+/** No character takes more than four. The limits in characters are checked as the run starts. */
+const MAX_BYTES = 4 * MAX_PROMPT_LENGTH;
+const PROMPT_TOO_LONG = `it is over ${MAX_PROMPT_LENGTH} characters. Give the long part with --files`;
+const UNREADABLE: Record<string, string> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
+
+/** The prompt that an argument or `--prompt-file` gives, if either does. */
+export async function readPrompt(argument: string | undefined, file: string | undefined): Promise<string | undefined> {
+  if (argument !== undefined && file !== undefined) throw invalidInput('Give a prompt or --prompt-file, not both.');
+  if (file !== undefined && file !== STDIN) return readText(createReadStream(file), `the prompt file "${file}"`);
+  if ((argument ?? file) !== STDIN) return argument;
+  if (isatty(0)) throw invalidInput('There is no prompt. Give one in quotes, pipe one in, or use --prompt-file FILE.');
+  return readText(process.stdin, 'the prompt from stdin');
+}
+
+/** The value in a JSON file, or on stdin. */
+export async function readContext(file: string): Promise<unknown> {
+  const source = file === STDIN ? 'the context from stdin' : `the context file "${file}"`;
+  const tooLong = `it is over ${MAX_CONTEXT_LENGTH} characters. Give an id, and let a tool look the rest up`;
+  const text = await readText(file === STDIN ? process.stdin : createReadStream(file), source, tooLong);
+  const { parse, printParseErrorCode } = await import('jsonc-parser');
+  const errors: ParseError[] = [];
+  const value: unknown = parse(text, errors, { allowTrailingComma: true });
+  if (errors[0] === undefined) return value;
+  const line = text.slice(0, errors[0].offset).split('\n').length;
+  const fault = printParseErrorCode(errors[0].error);
+  throw invalidInput(
+    `Cannot read ${source}: it is not JSON (${fault} on line ${line}). Write it like {"userId": "u1"}.`,
+  );
+}
+
+async function readText(stream: Readable, source: string, tooLong = PROMPT_TOO_LONG): Promise<string> {
+  const bytes = await readBounded(stream, tooLong).catch(({ code = '', message }: NodeJS.ErrnoException) => {
+    throw invalidInput(`Cannot read ${source}: ${UNREADABLE[code] ?? message}.`);
+  });
+  const text = ensureString(bytes);
+  if (text.includes('\0')) throw invalidInput(`Cannot read ${source}: it is not plain text. Save it as UTF-8.`);
+  return text.replaceAll(/\r\n?/g, '\n').trim();
+}
+
+async function readBounded(stream: AsyncIterable<Buffer>, tooLong: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of stream) {
+    size += chunk.length;
+    if (size > MAX_BYTES) throw new Error(tooLong);
+    chunks.push(chunk);
+  }
+  return Buffer.concat(chunks);
+}

@@ -1,0 +1,71 @@
+import type { RunStatus } from '../core/run-status.ts';
+import { statusFromSummary } from '../store/read-run.ts';
+import { readAsEnded } from '../store/read-unsealed.ts';
+import type { RunRecord } from '../store/run-record.ts';
+import { readSummary, summarize, type Summary } from '../store/run-summary.ts';
+import { within } from './within.ts';
+
+/** A store that is slow or out of reach must not cost the caller what Temporal knows. */
+const STORE_TIMEOUT_MS = 3000;
+/** The workflow of a provisional result has already waited for the store in vain. */
+const TIMEOUT_IF_PROVISIONAL_MS = 600;
+/** A reply is stamped by its worker, and so can seem a little later than the ending that it brought about. */
+const CLOCK_NOISE_MS = 500;
+
+/** Temporal keeps a result as its worker gave it, and those of the first release lack these fields. */
+const ADDED_FIELDS = {
+  prompt: null,
+  labels: {},
+  draft: null,
+  workSoFar: null,
+  waiting: null,
+} satisfies Partial<RunStatus>;
+
+/** Fills in from the record what Temporal's copy of a status leaves out. */
+export async function fillIn(record: RunRecord, copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+  const lacking = Object.entries(ADDED_FIELDS).filter(([field]) => !(field in copy));
+  const status: RunStatus<unknown> = { ...copy, ...Object.fromEntries(lacking) };
+  const isWhole = !status.abridged && !status.provisional;
+  if (isWhole && status.prompt !== null) return status;
+  const filling = (isWhole ? withPrompt : withRecord)(record, status).catch(() => undefined);
+  return (await within(status.provisional ? TIMEOUT_IF_PROVISIONAL_MS : STORE_TIMEOUT_MS, filling)) ?? status;
+}
+
+/** A run that the first release started has its prompt only in the record. */
+async function withPrompt(record: RunRecord, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+  const opening = await record.batch(0).read();
+  return { ...status, prompt: (opening && summarize(opening).state.prompt) ?? null };
+}
+
+async function withRecord(record: RunRecord, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+  const stored = await readSummary(record);
+  if (stored?.state.startedAt !== Date.parse(status.startedAt)) return status;
+  const recorded = await readAsFarAs(record, stored, status);
+  const calls = new Map([...recorded.toolCalls, ...status.toolCalls].map((call) => [call.id, call]));
+  // A record that is behind the workflow has an older draft.
+  const draft = (recorded.draft?.step ?? -1) >= (status.draft?.step ?? 0) ? recorded.draft : status.draft;
+  const { abridged: _, ...filled } = { ...status, prompt: recorded.prompt, draft, toolCalls: [...calls.values()] };
+  if (status.endedAt === null) return filled;
+
+  const isSealed = stored.state.endedAt !== undefined;
+  // A store that failed may never have got the answer. The copy's then stands, though it may be cut short.
+  const output = recorded.reason === status.reason ? recorded.output : null;
+  const texts =
+    (output ?? status.output) === null
+      ? { partial: recorded.partial ?? status.partial, workSoFar: recorded.workSoFar ?? status.workSoFar }
+      : { output: output ?? status.output, ...(output === null && status.abridged && { abridged: true as const }) };
+  if (!isSealed) return { ...filled, ...texts };
+
+  const { provisional: _provisional, storeError: _storeError, ...final } = filled;
+  return { ...final, ...texts, ...(recorded.warnings && { warnings: recorded.warnings }) };
+}
+
+/**
+ * The record's status, with an ending if the workflow has one. It is not given the workflow's cause, since a log that is
+ * ended as completed must have the answer.
+ */
+function readAsFarAs(record: RunRecord, stored: Summary, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+  if (status.endedAt === null) return statusFromSummary(record, stored);
+  const at = Date.parse(status.endedAt) + CLOCK_NOISE_MS;
+  return readAsEnded(record, stored, { cause: { reason: 'cancelled' }, at });
+}

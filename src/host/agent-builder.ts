@@ -1,0 +1,148 @@
+import type { Agent, Tool } from '../agent/agent.ts';
+import { checkAgent } from '../agent/define-agent.ts';
+import type { Model } from '../agent/model.ts';
+import { agentOf } from '../agent/sub-agent.ts';
+import { invalidInput, TimeboxError } from '../core/errors.ts';
+import { researchAgentOver } from '../research/research-agent.ts';
+import { indexDocuments, toolsOverIndex } from '../tools/documents/document-tools.ts';
+import type { IndexThread } from '../tools/documents/index-thread.ts';
+import { hasChangedSince } from '../tools/documents/list-documents.ts';
+import { connectMcp, readMcpConfig, webTools } from '../tools/index.ts';
+import type { McpConnection } from '../tools/mcp/connect-mcp.ts';
+import type { Launch, ModelSpec } from './launch.ts';
+import { loadAgentFile, loadModel } from './load-code.ts';
+import { Shared } from './shared.ts';
+
+type Tools = NonNullable<Agent['tools']>;
+type Release = () => Promise<void>;
+
+const MAX_SKIPPED_NOTES = 5;
+
+export interface BuiltAgent {
+  agent: Agent;
+  /** Gives up its share of the index and the MCP servers. */
+  release(this: void): Promise<void>;
+}
+
+/** Builds agents from launches. Agents that name the same documents or MCP servers share one index and one set of servers. */
+export class AgentBuilder {
+  readonly #note: (line: string) => void;
+  readonly #indexes = new Shared<IndexThread>((index) => index.close());
+  /** When the latest index of each list of paths was begun. */
+  readonly #indexedAt = new Map<string, number>();
+  readonly #mcpServers = new Shared<Promise<McpConnection>>((connecting) =>
+    connecting.then(
+      (mcp) => mcp.close(),
+      () => {},
+    ),
+  );
+
+  /** `note` is told of files that are left out, and of what MCP servers log. */
+  constructor(note: (line: string) => void) {
+    this.#note = note;
+  }
+
+  /** A run that will make no more calls, and needs its agent only to end, needs no key and no MCP server. */
+  async build(launch: Launch, { makesCalls = true }: { makesCalls?: boolean } = {}): Promise<BuiltAgent> {
+    const releases: Release[] = [];
+    async function release(): Promise<void> {
+      await Promise.all(releases.splice(0).map((each) => each()));
+    }
+    try {
+      const own = launch.agentFile === undefined ? undefined : await loadAgentFile(launch.agentFile);
+      const models = await loadModels(launch, makesCalls);
+      const mcpTools = makesCalls ? await this.#useMcpServers(launch, releases) : {};
+      const index = await this.#useIndex(launch.files, releases);
+      const { method, web } = launch;
+      if (own === undefined) {
+        const options = { ...models, method, web, tools: mcpTools };
+        return { agent: researchAgentOver(options, (cite) => (index ? toolsOverIndex(index, cite) : {})), release };
+      }
+      const tools = { ...(index && toolsOverIndex(index)), ...(web && webTools(web)), ...mcpTools };
+      const equipped = Object.keys(tools).length > 0 ? withTools(own, tools) : own;
+      return { agent: Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, release };
+    } catch (error) {
+      await release();
+      throw error;
+    }
+  }
+
+  /** A run that starts after a document was saved must find it, so it then gets an index of its own. */
+  async #useIndex(paths: string[], releases: Release[]): Promise<IndexThread | undefined> {
+    if (paths.length === 0) return undefined;
+    const name = JSON.stringify(paths.toSorted());
+    const latest = this.#indexedAt.get(name);
+    const open = this.#indexes.peek(`${latest} ${name}`);
+    const isOutdated = open === undefined || open.hasFailed || (await hasChangedSince(paths, latest!));
+    if (isOutdated && this.#indexedAt.get(name) === latest) this.#indexedAt.set(name, Date.now());
+
+    const key = `${this.#indexedAt.get(name)} ${name}`;
+    const { value, release } = this.#indexes.use(key, () => indexDocuments(paths, this.#skippedNoter()));
+    releases.push(release);
+    return value;
+  }
+
+  /** Servers are shared by what the file says and where they start, so an edit of the file takes effect at the next run. */
+  async #useMcpServers({ mcpFile, cwd, mcpCwd = cwd }: Launch, releases: Release[]): Promise<Tools> {
+    if (mcpFile === undefined) return {};
+    const entries = Object.entries((await readMcpConfig(mcpFile)).mcpServers).map(([name, server]) => [
+      name,
+      'command' in server ? { ...server, cwd: server.cwd ?? mcpCwd } : server,
+    ]);
+    const connect = (): Promise<McpConnection> =>
+      connectMcp({ mcpServers: Object.fromEntries(entries) }, { onLog: this.#note });
+    const { value, release } = this.#mcpServers.use(JSON.stringify(entries), connect);
+    releases.push(release);
+    return (await value).tools;
+  }
+
+  #skippedNoter(): (file: string, reason: string) => void {
+    let skipped = 0;
+    return (file, reason) => {
+      skipped += 1;
+      if (skipped <= MAX_SKIPPED_NOTES) this.#note(`Left out ${file}: ${reason}`);
+      if (skipped === MAX_SKIPPED_NOTES + 1) this.#note('More files are left out.');
+    };
+  }
+}
+
+async function loadModels(
+  { model, fallbacks }: Launch,
+  requireKey: boolean,
+): Promise<{ model?: Model; fallbacks?: Model[] }> {
+  const loadFallback = (spec: ModelSpec): Promise<Model> =>
+    loadModel(spec, { requireKey }).catch((error: unknown) => {
+      if (!(error instanceof TimeboxError)) throw error;
+      throw invalidInput(`--fallback: ${error.message.replace('Pass --base-url', 'Name it as PROVIDER:ID@URL')}`);
+    });
+  return {
+    ...(model && { model: await loadModel(model, { requireKey }) }),
+    ...(fallbacks && { fallbacks: await Promise.all(fallbacks.map(loadFallback)) }),
+  };
+}
+
+/** A copy of `top` in which every agent that calls a model, phases and sub-agents included, also has `tools`. */
+function withTools(top: Agent, tools: Agent['tools']): Agent {
+  // An agent that is named twice must stay one agent.
+  const copies = new Map<Agent, Agent>();
+
+  function equip(agent: Agent): Agent {
+    const known = copies.get(agent);
+    if (known) return known;
+    checkAgent(agent);
+    const copy = { ...agent };
+    copies.set(agent, copy);
+    if (agent.phases) {
+      const phases = agent.phases.map((phase) => ({ ...phase, agent: equip(phase.agent) }));
+      return Object.assign(copy, { phases });
+    }
+    const own = Object.entries(agent.tools ?? {}).map(([name, tool]) => [name, equipTool(tool)]);
+    return Object.assign(copy, { tools: { ...tools, ...Object.fromEntries(own) } });
+  }
+
+  function equipTool(tool: Tool): Tool {
+    return tool.subAgent ? { ...tool, subAgent: { ...tool.subAgent, agent: equip(agentOf(tool.subAgent)) } } : tool;
+  }
+
+  return equip(top);
+}

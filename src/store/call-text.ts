@@ -1,0 +1,89 @@
+import pLimit from 'p-limit';
+import { CONCURRENT_READS, type Folder, type JsonFile } from './folder.ts';
+import { textOf, type StoredReply } from './record-entries.ts';
+import type { Store } from './store.ts';
+
+/**
+ * The text of one model call in the record. A store cannot append to a key, so while the text streams it is a row of
+ * numbered pieces, each written once. When the call is over, its reply holds the whole text, or else a file of its
+ * own does, and the pieces are deleted. Format 1 has that file and no pieces.
+ */
+export class CallText {
+  readonly #store: Store;
+  readonly #piecesPath: string;
+  readonly #reply: JsonFile<StoredReply>;
+  readonly #whole: JsonFile<string>;
+  /** What this reader has so far. */
+  #text = '';
+  #piecesRead?: number;
+  #isWhole = false;
+
+  constructor(folder: Folder, call: number, reply: JsonFile<StoredReply>) {
+    this.#store = folder.store;
+    this.#piecesPath = `${folder.path}/model/${call}.text`;
+    this.#reply = reply;
+    this.#whole = folder.json(`model/${call}.text`);
+  }
+
+  /** Pieces are numbered from 0, and written in order. */
+  writePiece(index: number, text: string): Promise<void> {
+    return this.#store.put(this.#keyOf(index), Buffer.from(text));
+  }
+
+  /** For a call that is over and has no reply. */
+  writeWhole(text: string): Promise<void> {
+    return this.#whole.replace(text);
+  }
+
+  /** Call it once the reply or the whole text is stored. */
+  removePieces(): Promise<void> {
+    return this.#store.remove(this.#piecesPath);
+  }
+
+  /** The text as far as it has got. */
+  async read(): Promise<string> {
+    // Pieces are deleted only once the whole is stored, so a count that is taken first is short only if the whole is there.
+    const count = (await this.#store.list(this.#piecesPath)).filter((name) => /^\d+\.txt$/.test(name)).length;
+    if (await this.#readWhole()) return this.#text;
+
+    const from = (this.#piecesRead ??= 0);
+    const indexes = Array.from({ length: Math.max(0, count - from) }, (_, offset) => from + offset);
+    for (const piece of await pLimit(CONCURRENT_READS).map(indexes, (index) => this.#store.get(this.#keyOf(index)))) {
+      if (this.#addPiece(piece)) continue;
+      await this.#readWhole();
+      break;
+    }
+    return this.#text;
+  }
+
+  /** The same, for a caller that asks again and again, one call at a time. It reads only what is new. */
+  async poll(): Promise<string> {
+    if (this.#isWhole) return this.#text;
+    const before = this.#piecesRead;
+    if (before === undefined) return this.read();
+    while (this.#addPiece(await this.#store.get(this.#keyOf(this.#piecesRead!))));
+    if (this.#piecesRead === before) await this.#readWhole();
+    return this.#text;
+  }
+
+  /** Returns whether there was one. */
+  #addPiece(piece: Uint8Array | undefined): boolean {
+    if (piece === undefined) return false;
+    this.#text += Buffer.from(piece).toString();
+    this.#piecesRead! += 1;
+    return true;
+  }
+
+  /** Returns whether the whole text is stored. */
+  async #readWhole(): Promise<boolean> {
+    const [reply, unanswered] = await Promise.all([this.#reply.read(), this.#whole.read()]);
+    const whole = reply && reply.purpose !== 'compaction' ? textOf(reply) : unanswered;
+    if (whole === undefined) return false;
+    this.#text = whole;
+    return (this.#isWhole = true);
+  }
+
+  #keyOf(index: number): string {
+    return `${this.#piecesPath}/${index}.txt`;
+  }
+}

@@ -1,0 +1,152 @@
+// An activity stores its outcome before the workflow logs it. With no worker or no server the log stops short of such
+// outcomes, so a reader adds the events that the workflow would. The rules are those of workflows/call-model.ts,
+// run-tools.ts and run-phase.ts.
+import pLimit from 'p-limit';
+import { outputText } from '../agent/message-text.ts';
+import { hasPassed } from '../core/budget.ts';
+import { endingEvents } from '../core/ending.ts';
+import type { EventBody, LogEvent } from '../core/events.ts';
+import { CARRY_ON_MESSAGE } from '../core/messages.ts';
+import { landingReason } from '../core/reserve.ts';
+import type { OpenCall, RunState } from '../core/run-state.ts';
+import type { RunResult } from '../core/run-status.ts';
+import type { StopCause } from '../core/stop-cause.ts';
+import { estimateTokens } from '../core/text.ts';
+import { unlessDamaged } from './folder.ts';
+import { statusFromSummary } from './read-run.ts';
+import { textOf, type StoredReply } from './record-entries.ts';
+import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
+import { extendSummary, readSummary, type Summary } from './run-summary.ts';
+
+const MAX_CORRECTIONS = 2;
+
+/** How a run ends unless its record holds an answer from before `at`. */
+export interface Cut {
+  cause: StopCause;
+  at: number;
+}
+
+/** What was in the record in time, and not in the log. */
+interface Arrived {
+  events: LogEvent[];
+  /** Set when that ends the run. */
+  end?: Cut;
+  /** For a run of phases: how its open phase ends. */
+  phase?: RunResult<unknown>;
+}
+
+/** The events that the next worker will add to a log, up to `run_ended`. */
+export async function readUnloggedEvents(record: RunRecord, summary: Summary, cut: Cut): Promise<LogEvent[]> {
+  if (summary.state.endedAt !== undefined) return [];
+  return withEnd(summary, await readArrived(record, summary.state, cut), cut);
+}
+
+/** The result that the next worker will give a run, but for the agent's `report`. A run that has its end keeps it. */
+export async function readAsEnded(record: RunRecord, summary: Summary, cut: Cut): Promise<RunResult<unknown>> {
+  if (summary.state.endedAt !== undefined) return (await statusFromSummary(record, summary)) as RunResult<unknown>;
+  const arrived = await readArrived(record, summary.state, cut);
+  const ended = extendSummary(summary, withEnd(summary, arrived, cut));
+  const result = (await statusFromSummary(record, ended)) as RunResult<unknown>;
+  const { phase, end } = arrived;
+  // The texts of a run of phases are read by its phase's own log, which stops short too.
+  if (phase === undefined || result.output !== null) return result;
+  if (end && phase.output !== null) return { ...result, output: phase.output, partial: null, workSoFar: null };
+  return { ...result, workSoFar: phase.workSoFar ?? result.workSoFar };
+}
+
+function withEnd(summary: Summary, { events, end }: Arrived, cut: Cut): LogEvent[] {
+  const { cause, at } = end ?? cut;
+  return [...events, ...stamped(endingEvents(extendSummary(summary, events).state, cause), at)];
+}
+
+async function readArrived(record: RunRecord, state: RunState, cut: Cut): Promise<Arrived> {
+  if (state.openCalls.length === 0) return readReply(record, state, cut.at);
+  const running = state.openCalls.filter((call) => call.state === 'running');
+  const all = await pLimit(CONCURRENT_READS).map(running, (call) =>
+    call.child ? readChild(record, state, call, cut) : readResult(record, call, cut.at),
+  );
+  // A phase is the only call of its step.
+  return { ...all[0], events: all.flatMap(({ events }) => events).sort((a, b) => a.at - b.at) };
+}
+
+async function readReply(record: RunRecord, state: RunState, limit: number): Promise<Arrived> {
+  const { number: call, isOpen } = state.modelCall;
+  const reply = isOpen ? await record.reply(call).read().catch(unlessDamaged) : undefined;
+  if (reply === undefined || hasPassed(limit, reply.finishedAt)) return { events: [] };
+
+  const { model, address, usage, contextTokens, answer, finishedAt: at } = reply;
+  const events: EventBody[] = [
+    ...(reply.warnings ?? []).flatMap((text) =>
+      state.warnings?.includes(text) ? [] : { type: 'warning' as const, text },
+    ),
+    {
+      type: 'model_call_succeeded',
+      call,
+      model,
+      address,
+      usage,
+      contextTokens,
+      toolCalls: reply.toolCalls.map(({ toolCallId: _id, writtenInput: _input, ...requested }) => requested),
+      elapsedMs: at - reply.startedAt,
+      unfinished: reply.unfinished?.why,
+      isSilent: textOf(reply).trim() === '' || undefined,
+    },
+  ];
+  if (reply.purpose === 'draft' && answer && 'output' in answer) {
+    events.push({ type: 'draft_written', output: answer.output, step: state.steps });
+    if (!state.policy?.phases) events.push({ type: 'message', kind: 'carry_on', text: CARRY_ON_MESSAGE });
+  }
+  const cause = causeOfAnswer(state, reply);
+  return { events: stamped(events, at), end: cause && { cause, at } };
+}
+
+/** Returns `undefined` if the run would go on after this reply. */
+function causeOfAnswer(state: RunState, { answer, purpose, finishedAt }: StoredReply): StopCause | undefined {
+  if (answer === undefined || purpose === 'draft') return undefined;
+  if ('problem' in answer) {
+    return state.invalidOutputs >= MAX_CORRECTIONS ? { reason: 'invalid_output', error: answer.problem } : undefined;
+  }
+  // An answer that the model wrote before it saw the user's latest message is not the last word.
+  const forced = purpose !== 'step';
+  const isSteered = state.inbox.some(({ kind }) => kind === 'steer');
+  if (isSteered && !forced && landingReason(state, finishedAt) === undefined) return undefined;
+  return { reason: answer.isDone ? null : 'exceeded_max_steps', forced };
+}
+
+async function readResult(record: RunRecord, { id, name }: OpenCall, limit: number): Promise<Arrived> {
+  const result = await record.result(id).read().catch(unlessDamaged);
+  if (result === undefined || hasPassed(limit, result.finishedAt)) return { events: [] };
+  const tokens = estimateTokens(outputText(result.output));
+  return { events: [{ type: 'tool_call_ended', id, name, state: result.state, tokens, at: result.finishedAt }] };
+}
+
+/** A child's answer is its call's result. The last phase's ending is also the run's, and so is its draft. */
+async function readChild(record: RunRecord, state: RunState, { id, name }: OpenCall, cut: Cut): Promise<Arrived> {
+  const runId = state.toolCalls.findLast((call) => call.id === id)?.runId;
+  const child = runId === undefined ? undefined : record.sibling(runId);
+  const summary = child && (await readSummary(child).catch(unlessDamaged));
+  if (child === undefined || summary === undefined) return { events: [] };
+
+  const result = await readAsEnded(child, summary, cut);
+  const { reason, error, output, forced, usage, draft } = result;
+  const at = Math.min(Date.parse(result.endedAt), cut.at);
+  const isInTime = at < cut.at;
+  const phases = state.policy?.phases;
+  const isLastPhase = state.steps === phases?.length;
+
+  const events: EventBody[] = [];
+  if (isLastPhase && draft && reason !== null) {
+    events.push({ type: 'draft_written', output: draft.output, step: state.steps, writtenAt: Date.parse(draft.at) });
+  }
+  if (isInTime && reason === null) {
+    const text = typeof output === 'string' ? output : JSON.stringify(output);
+    events.push({ type: 'tool_call_ended', id, name, state: 'succeeded', text, usage, forced: forced || undefined });
+  }
+  const endsRun = isLastPhase && isInTime && reason !== cut.cause.reason;
+  const end = endsRun ? { cause: { reason, error: error ?? undefined, forced }, at } : undefined;
+  return { events: stamped(events, at), end, phase: phases && result };
+}
+
+function stamped(events: EventBody[], at: number): LogEvent[] {
+  return events.map((event) => ({ ...event, at }));
+}

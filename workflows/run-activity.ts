@@ -1,0 +1,264 @@
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  ApplicationFailure,
+  CancellationScope,
+  proxyActivities,
+  proxyLocalActivities,
+  TimeoutFailure,
+  type ActivityOptions,
+} from '@temporalio/workflow';
+import {
+  UNKNOWN_AGENT,
+  type Activities,
+  type CallBounds,
+  type CallId,
+  type CallOutcome,
+  type CallRequest,
+  type Joined,
+  type Timed,
+} from '../src/contract/activities.ts';
+import { clamp, hasPassed, timeLeft, type Clamp } from '../src/core/budget.ts';
+import { watchersOf } from '../src/core/children.ts';
+import type { LogTail } from '../src/core/events.ts';
+import { heartbeatTimeoutMs } from '../src/core/policy.ts';
+import { workLimit } from '../src/core/reserve.ts';
+import { clip, rootMessage } from '../src/core/text.ts';
+import type { Run } from './run.ts';
+
+type Start<Value> = (activities: Activities, tail: LogTail) => Promise<Value>;
+
+/** How long a run with no deadline waits for its store. */
+const STORE_PATIENCE_MS = 10 * 60_000;
+
+/** A call's own timeout that ends this near a limit is a tie, which the limit wins. */
+const TIE_MS = 300;
+
+const WORKER_LOST = 'Its worker was lost.';
+
+/** How long a run that is out of time waits for a look in its record. It is late already after an outage, and waits longer. */
+const LAST_LOOK_MS = { least: 1000, most: 5000 };
+
+/** How one attempt at a model or tool call ended. `lost` means that its activity never reported. */
+type Attempt<Outcome> =
+  | { type: 'reported'; outcome: Outcome }
+  | { type: 'lost'; timedOut: boolean; message: string }
+  | { type: 'cut' };
+
+type Settled<Value> = { value: Value } | { error: unknown };
+
+interface PlannedCall {
+  id: CallId;
+  /** The call's own timeout, and the run's limits on it as they are now. */
+  bounds(this: void): CallBounds;
+  /** Whether to stop waiting, though the run is not over. `line` is where the work was to end when the activity was told. */
+  isCut(this: void, line: number | null): boolean;
+}
+
+/**
+ * Makes one attempt at a model or tool call, for which there must be time. The workflow retries, and not Temporal, so each
+ * try is clamped afresh. When the deadline is extended, or the worker falls silent, another activity joins the same call.
+ */
+export async function attemptCall<Outcome extends CallOutcome>(
+  run: Run,
+  call: PlannedCall,
+  start: Start<Outcome | Joined>,
+): Promise<Attempt<Outcome>> {
+  type Report = Outcome | (Timed & { type: 'absent' });
+  const { savesWork } = run.policy;
+  const { id } = call;
+  const runKey = { runId: run.state.runId, startedAt: run.state.startedAt };
+  let next = (activities: Activities): Promise<unknown> => run.log.send((tail) => start(activities, tail));
+
+  for (;;) {
+    const scheduledAt = Date.now();
+    const bounds = call.bounds();
+    const { limit, yieldAt = limit } = bounds;
+    const { timeoutMs, totalMs } = clamp(bounds.timeoutMs, limit, scheduledAt) as Clamp;
+    const line = workLimit(run.state);
+    const heartbeatMs = heartbeatTimeoutMs(run.policy, timeLeft(line, scheduledAt));
+    const options = {
+      startToCloseTimeout: timeoutMs,
+      scheduleToCloseTimeout: totalMs,
+      heartbeatTimeout: heartbeatMs || undefined,
+      retry: { maximumAttempts: 1 },
+    };
+    const isBounded = savesWork && hasPassed(yieldAt, scheduledAt + bounds.timeoutMs);
+    const { deadline } = run.state;
+    const isExtended = (): boolean => !!isBounded && run.state.deadline! > deadline! && hasTime(call);
+    const join = (attendedUntil?: number): ((activities: Activities) => Promise<unknown>) => {
+      const request = { run: runKey, id, bounds: call.bounds(), attendedUntil };
+      return (activities) => activities.timeboxJoinCall(request);
+    };
+
+    const settled = await awaitActivity(run, next as () => Promise<Report>, options, {
+      isCut: () => call.isCut(line),
+      isExtended,
+    });
+    if (typeof settled === 'object' && 'goesOn' in settled) {
+      const joining = join(Math.min(limit!, scheduledAt + timeoutMs));
+      next = (activities) => Promise.race([joining(activities), unlessOutdated(settled.goesOn)]);
+      continue;
+    }
+    if (settled === 'moved' && run.state.stop === undefined) {
+      run.noteOutage(Math.max(scheduledAt, Date.now() - heartbeatMs));
+      return { type: 'lost', timedOut: false, message: WORKER_LOST };
+    }
+
+    const isAwaited = typeof settled === 'object' && run.state.stop === undefined;
+    if (isAwaited && 'error' in settled) {
+      const cause = causeOf(settled.error);
+      const timeoutType = cause instanceof TimeoutFailure ? cause.timeoutType : undefined;
+      const timedOut = isClampTimeout(settled.error);
+      run.noteOutage(timedOut ? scheduledAt + timeoutMs : (lastAliveAt(cause) ?? scheduledAt));
+      stopIfFatal(run, settled.error);
+      const message = timeoutType ? WORKER_LOST : describeFailure(settled.error);
+      if (savesWork && timeoutType === 'HEARTBEAT' && !run.isOver() && !call.isCut(line) && hasTime(call)) {
+        next = join();
+        continue;
+      }
+      if (!run.isOver() && !(savesWork && hasPassed(limit, Date.now()))) return { type: 'lost', timedOut, message };
+    }
+    if (!isAwaited || 'error' in settled) {
+      const mayBeStored = savesWork && hasPassed(limit, Date.now());
+      const found = mayBeStored && (await lastLook(run, (local) => local.timeboxReadOutcome({ run: runKey, id })));
+      return found && !hasPassed(limit, found.finishedAt)
+        ? { type: 'reported', outcome: found as Outcome }
+        : { type: 'cut' };
+    }
+
+    // After an outage, an outcome and the deadline arrive together. The outcome counts if it was there first.
+    const outcome = settled.value;
+    const { type, startedAt, finishedAt } = outcome;
+    run.noteOutage(scheduledAt, Math.min(startedAt, Date.now()));
+    if (outcome.type === 'absent') return { type: 'lost', timedOut: false, message: WORKER_LOST };
+    run.noteOutage(finishedAt);
+    const reached = type === 'timeout' ? [limit, yieldAt].find((at) => timeLeft(at, finishedAt) <= TIE_MS) : undefined;
+    const cutAt = hasPassed(run.state.deadline, finishedAt) ? run.state.deadline : reached;
+    if (cutAt === undefined) return { type: 'reported', outcome };
+    await run.waitUntil(() => false, cutAt);
+    return { type: 'cut' };
+  }
+}
+
+function hasTime(call: PlannedCall): boolean {
+  return !hasPassed(call.bounds().limit, Date.now());
+}
+
+/** What an activity gives after another has joined its call, unless that is only the news that it was replaced or ran out. */
+function unlessOutdated(earlier: Promise<unknown>): Promise<unknown> {
+  const never = new Promise<never>(() => {});
+  return earlier.then(
+    (report) => ((report as Joined).type === 'joined' ? never : report),
+    (error: unknown) => (isClampTimeout(error) ? never : Promise.reject(error)),
+  );
+}
+
+function isClampTimeout(error: unknown): boolean {
+  const cause = causeOf(error);
+  const timeoutType = cause instanceof TimeoutFailure ? cause.timeoutType : undefined;
+  return timeoutType === 'START_TO_CLOSE' || timeoutType === 'SCHEDULE_TO_CLOSE';
+}
+
+/**
+ * Reads the record for work that was not reported by its limit. A local activity adds no round with the server to a run's
+ * end. Returns `undefined` if the store fails or is slow.
+ */
+export function lastLook<Value>(run: Run, read: (local: Activities) => Promise<Value>): Promise<Value | undefined> {
+  const lateMs = Date.now() - (run.state.deadline ?? Infinity);
+  const startToCloseTimeout = Math.min(Math.max(lateMs, LAST_LOOK_MS.least), LAST_LOOK_MS.most);
+  const local = proxyLocalActivities<Activities>({ startToCloseTimeout, retry: { maximumAttempts: 1 } });
+  return read(local).catch(() => undefined);
+}
+
+/** What every model and tool request says of its run. */
+export function aboutRun({ state }: Run): Pick<CallRequest, 'agent' | 'watchers'> {
+  const watchers = watchersOf(state);
+  return { agent: state.agent, ...(watchers.length > 0 && { watchers }) };
+}
+
+/**
+ * Waits for an activity. If the run ends first, or is moved, or `isCut` becomes true, the activity is cancelled and is
+ * not waited for. If `isExtended` becomes true, it is left to go on.
+ */
+async function awaitActivity<Value>(
+  run: Run,
+  start: (activities: Activities) => Promise<Value>,
+  options: ActivityOptions,
+  { isCut = () => false, isExtended = () => false }: Partial<Record<'isCut' | 'isExtended', () => boolean>> = {},
+): Promise<Settled<Value> | { goesOn: Promise<Value> } | 'cut' | 'moved'> {
+  // Only a heartbeat can bring a cancellation. The test server has none, and hangs on one that crosses a completion.
+  const cancellationType = ActivityCancellationType[options.heartbeatTimeout ? 'TRY_CANCEL' : 'ABANDON'];
+  const { taskQueue } = run;
+  const activities = proxyActivities<Activities>({ ...options, cancellationType, taskQueue });
+  const scope = new CancellationScope();
+  let settled: Settled<Value> | undefined;
+  const running = scope.run(() => start(activities));
+  running.then(
+    (value) => (settled = { value }),
+    (error: unknown) => (settled = { error }),
+  );
+
+  await run.waitUntil(() => settled !== undefined || isCut() || run.taskQueue !== taskQueue || isExtended());
+  if (settled !== undefined) return settled;
+  const isWanted = !run.isOver() && !isCut();
+  if (isWanted && run.taskQueue === taskQueue && isExtended()) return { goesOn: running };
+  scope.cancel();
+  return isWanted && run.taskQueue !== taskQueue ? 'moved' : 'cut';
+}
+
+/** Runs an activity that only uses the record, with retries inside the budget. Returns `undefined` if the run is over. */
+export async function useRecord<Value>(run: Run, start: Start<Value>): Promise<{ value: Value } | undefined> {
+  if (run.isOver()) return undefined;
+  const scheduledAt = Date.now();
+  // The run's end ends the retries, so they need no bound of their own, which a moved deadline would outdate.
+  const hasDeadline = timeLeft(run.state.deadline, scheduledAt) < Infinity;
+  const settled = await awaitActivity(run, (activities) => run.log.send((tail) => start(activities, tail)), {
+    startToCloseTimeout: '5s',
+    retry: {
+      initialInterval: '200ms',
+      maximumInterval: '5s',
+      maximumAttempts: hasDeadline ? undefined : STORE_PATIENCE_MS / 5000,
+    },
+  });
+  run.noteOutage(scheduledAt);
+  if (settled === 'moved') return useRecord(run, start);
+  if (settled === 'cut' || 'goesOn' in settled) return undefined;
+  if ('value' in settled) return settled;
+
+  stopIfFatal(run, settled.error);
+  run.stop({ reason: 'store_error', error: describeFailure(settled.error) });
+  return undefined;
+}
+
+/** Stores the run's events whenever no other activity is about to take them along. */
+export function keepLogWritten(run: Run): Promise<never> {
+  const options = { startToCloseTimeout: '5s', retry: { maximumAttempts: 3 } } as const;
+  return run.log.keepWritten((tail) =>
+    run.acrossMoves((taskQueue) => proxyActivities<Activities>({ ...options, taskQueue }).timeboxWriteLog({ tail })),
+  );
+}
+
+function stopIfFatal(run: Run, error: unknown): void {
+  const cause = causeOf(error);
+  if (!(cause instanceof ApplicationFailure && cause.nonRetryable)) return;
+  const reason = cause.type === UNKNOWN_AGENT || cause.type === 'invalid_input' ? cause.type : 'store_error';
+  run.stop({ reason, error: describeFailure(error) });
+}
+
+function causeOf(error: unknown): unknown {
+  return error instanceof ActivityFailure ? error.cause : error;
+}
+
+export function describeFailure(error: unknown): string {
+  return clip(rootMessage(error), 1000);
+}
+
+/** An activity puts the time in its heartbeats, and in its failure. */
+function lastAliveAt(cause: unknown): number | undefined {
+  const detail =
+    cause instanceof TimeoutFailure
+      ? cause.lastHeartbeatDetails
+      : cause instanceof ApplicationFailure && cause.details?.[0];
+  return typeof detail === 'number' ? detail : undefined;
+}
