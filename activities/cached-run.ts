@@ -54,7 +54,7 @@ export class CachedRun {
       const batches = tail.batches.slice(from - firstIndex(tail));
       if (batches.length === 0) return;
 
-      const hasEnded = batches.at(-1)!.at(-1)?.type === 'run_ended';
+      const hasEnded = isLast(batches.at(-1)!);
       const summary = this.#extendSummary(from, batches);
       const isDue = hasEnded || isSummaryDue(from, tail.length, this.#summary);
       // Beside the batches and not after them, so that a run's result waits for one write and not for two.
@@ -98,7 +98,11 @@ export class CachedRun {
     for (const [offset, carried] of batches.entries()) {
       const index = from + offset;
       const batch = await this.storeReplies(carried);
-      const isFirstWriter = (await this.record.batch(index).settle(batch)) === batch;
+      const stored = await this.record.batch(index).settle(batch);
+      const isFirstWriter = stored === batch;
+      // A workflow task that sealed the log with a local activity and then failed is tried again, and may then split the
+      // same ending into more batches. The first ending stands, and nothing follows it.
+      if (!isFirstWriter && isLast(stored)) return hasWritten;
       if (isFirstWriter && index === 0) this.#noteOpening(batch);
       if (isFirstWriter) this.#telemetry?.observe(this.record, index, batch);
       hasWritten ||= isFirstWriter;
@@ -160,6 +164,10 @@ export class CachedRun {
     }
     this.#isOwnRecord = true;
   }
+}
+
+function isLast(batch: LogEvent[]): boolean {
+  return batch.at(-1)?.type === 'run_ended';
 }
 
 function firstIndex({ length, batches }: LogTail): number {

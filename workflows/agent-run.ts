@@ -39,7 +39,7 @@ export async function agentRun<Output = string>(input: RunInput, origin?: Origin
       if (move.type === 'call_model' && shouldContinueAsNew(run)) await continueAsNew(run);
       await makeMove(move, run, origin);
     }
-    return (await endRun(run, run.state.stop)) as RunResult<Output>;
+    return (await endRun(run, run.state.stop, origin)) as RunResult<Output>;
   });
 }
 

@@ -55,6 +55,7 @@ export async function callModel(
   const attempt = await attemptCall(run, { id: { call, attempt: 1 }, bounds, isCut }, (activities, tail) =>
     activities.timeboxCallModel({ tail, ...request }),
   );
+  run.isEndCertain = attempt.type === 'cut' && !!attempt.isConfirmed && hasPassed(run.state.deadline, Date.now());
   if (attempt.type === 'cut' || run.state.stop !== undefined) return cut();
   if (attempt.type === 'reported') return commit(attempt.outcome);
 

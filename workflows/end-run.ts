@@ -4,6 +4,7 @@ import {
   makeContinueAsNewFunc,
   ParentClosePolicy,
   proxyActivities,
+  proxyLocalActivities,
   setHandler,
   sleep,
   startChild,
@@ -11,13 +12,14 @@ import {
 } from '@temporalio/workflow';
 import type { Activities, ChildResult } from '../src/contract/activities.ts';
 import { afterRunId, MOVE_SIGNAL } from '../src/contract/names.ts';
-import { timeLeft } from '../src/core/budget.ts';
+import { hasPassed, timeLeft } from '../src/core/budget.ts';
 import { endingEvents } from '../src/core/ending.ts';
 import type { LogTail } from '../src/core/events.ts';
 import { partialWorkOf } from '../src/core/partial-work.ts';
 import type { RunStatus, RunTexts } from '../src/core/run-status.ts';
 import type { StopCause } from '../src/core/stop-cause.ts';
 import type { Run } from './run.ts';
+import type { Origin } from './start-run.ts';
 
 /** The longest that a slow store can delay a result past the deadline. */
 const SEAL_GRACE_MS = 1000;
@@ -29,6 +31,7 @@ type Sealed = Awaited<ReturnType<Activities['timeboxSealRecord']>>;
 export async function endRun(
   run: Run,
   stop: StopCause,
+  origin: Origin | undefined,
 ): Promise<RunStatus<unknown> & Pick<ChildResult, 'handover' | 'answeredBy'>> {
   run.end(endingEvents(run.state, stop));
   const { runId, agent, policy } = run.state;
@@ -44,7 +47,7 @@ export async function endRun(
 
   // A run that ended before it opened does not know whether its agent has hooks.
   const mayHaveHooks = policy === undefined ? stop.reason !== 'unknown_agent' : policy.hookTimeoutMs !== undefined;
-  const [sealed] = await Promise.all([seal(run, tail), mayHaveHooks && leaveTheRest()]);
+  const [sealed] = await Promise.all([seal(run, tail, origin), mayHaveHooks && leaveTheRest()]);
   if (sealed === undefined && !mayHaveHooks) await leaveTheRest();
 
   const unsealed: RunTexts = { provisional: true, ...(run.texts.output === undefined && { abridged: true }) };
@@ -54,22 +57,26 @@ export async function endRun(
   return { ...status, ...(run.state.lineage && { handover: texts.handover, answeredBy: run.state.answeredBy }) };
 }
 
-/**
- * Stores the end of the log, and returns the run's texts, or `undefined` if that takes too long.
- *
- * This is not a local activity: that would run before the server accepts this workflow task. If the task then failed, the
- * record would say that the run had ended while the workflow went on.
- */
-function seal(run: Run, tail: LogTail): Promise<Sealed | undefined> {
+/** Stores the end of the log, and returns the run's texts, or `undefined` if that takes too long. */
+async function seal(run: Run, tail: LogTail, origin: Origin | undefined): Promise<Sealed | undefined> {
   const { state, texts } = run;
-  const waitMs = Math.min(Math.max(timeLeft(state.deadline, Date.now()), SEAL_GRACE_MS), LONGEST_SEAL_MS);
+  const unanswered = texts.output === undefined && { ...partialWorkOf(state), handOver: !!state.lineage };
+  const request = { tail, agent: state.agent, ...unanswered };
+  const graceMs = Math.min(Math.max(timeLeft(state.deadline, Date.now()), SEAL_GRACE_MS), LONGEST_SEAL_MS);
+  const giveUpAt = Date.now() + graceMs;
+
+  if (maySealLocally(run, origin)) {
+    const local = proxyLocalActivities<Activities>({ startToCloseTimeout: graceMs, retry: { maximumAttempts: 1 } });
+    const sealed = await local.timeboxSealRecord(request).catch(() => undefined);
+    if (sealed || hasPassed(giveUpAt, Date.now())) return sealed;
+  }
+
+  const waitMs = timeLeft(giveUpAt, Date.now());
   const options = {
     scheduleToCloseTimeout: waitMs,
     startToCloseTimeout: Math.min(waitMs, 5000),
     retry: { initialInterval: 200 },
   };
-  const unanswered = texts.output === undefined && { ...partialWorkOf(state), handOver: !!state.lineage };
-  const request = { tail, agent: state.agent, ...unanswered };
   const sealing = run
     .acrossMoves((taskQueue) => proxyActivities<Activities>({ ...options, taskQueue }).timeboxSealRecord(request))
     .catch(() => undefined);
@@ -77,6 +84,18 @@ function seal(run: Run, tail: LogTail): Promise<Sealed | undefined> {
   // A store that is known to fail is given no longer than one is past the deadline.
   const givenUp = condition(() => run.storeError !== undefined).then(() => sleep(SEAL_GRACE_MS));
   return Promise.race([sealing, givenUp.then(() => undefined)]);
+}
+
+/**
+ * A local activity saves two rounds with the server, but runs before the server accepts this workflow task. If the task
+ * then failed, the record would say that the run had ended while the workflow went on. So the ending must be one that
+ * every later try at the task comes to as well.
+ *
+ * The workflow answers no query meanwhile, which a caller in another process takes for a dead worker. So this is only
+ * for a host's own queue, whose caller is as a rule in the worker's process.
+ */
+function maySealLocally({ isEndCertain, state, storeError }: Run, origin: Origin | undefined): boolean {
+  return isEndCertain && !!origin?.isHosted && state.policy?.maySealLocally === true && storeError === undefined;
 }
 
 interface AfterRunInput {

@@ -18,10 +18,11 @@ import {
   type Joined,
   type Timed,
 } from '../src/contract/activities.ts';
+import { HOST_QUEUE } from '../src/contract/names.ts';
 import { clamp, hasPassed, timeLeft, type Clamp } from '../src/core/budget.ts';
 import { watchersOf } from '../src/core/children.ts';
 import type { LogTail } from '../src/core/events.ts';
-import { heartbeatTimeoutMs } from '../src/core/policy.ts';
+import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
 import { workLimit } from '../src/core/reserve.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
 import type { Run } from './run.ts';
@@ -39,11 +40,14 @@ const WORKER_LOST = 'Its worker was lost.';
 /** How long a run that is out of time waits for a look in its record. It is late already after an outage, and waits longer. */
 const LAST_LOOK_MS = { least: 1000, most: 5000 };
 
-/** How one attempt at a model or tool call ended. `lost` means that its activity never reported. */
+/**
+ * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A cut `isConfirmed`
+ * if the activity did report, so that no outcome can follow.
+ */
 type Attempt<Outcome> =
   | { type: 'reported'; outcome: Outcome }
   | { type: 'lost'; timedOut: boolean; message: string }
-  | { type: 'cut' };
+  | { type: 'cut'; isConfirmed?: true };
 
 type Settled<Value> = { value: Value } | { error: unknown };
 
@@ -76,7 +80,7 @@ export async function attemptCall<Outcome extends CallOutcome>(
     const { limit, yieldAt = limit } = bounds;
     const { timeoutMs, totalMs } = clamp(bounds.timeoutMs, limit, scheduledAt) as Clamp;
     const line = workLimit(run.state);
-    const heartbeatMs = heartbeatTimeoutMs(run.policy, timeLeft(line, scheduledAt));
+    const heartbeatMs = heartbeatTimeoutMs(run, timeLeft(line, scheduledAt));
     const options = {
       startToCloseTimeout: timeoutMs,
       scheduleToCloseTimeout: totalMs,
@@ -137,8 +141,17 @@ export async function attemptCall<Outcome extends CallOutcome>(
     const cutAt = hasPassed(run.state.deadline, finishedAt) ? run.state.deadline : reached;
     if (cutAt === undefined) return { type: 'reported', outcome };
     await run.waitUntil(() => false, cutAt);
-    return { type: 'cut' };
+    return { type: 'cut', isConfirmed: true };
   }
+}
+
+/**
+ * For a call that starts with `leftMs` to work in. If its worker dies, another needs half of that time to try again. A
+ * host's queue has no other worker: the run waits for `attach`, which needs no missed heartbeat to take it over.
+ */
+function heartbeatTimeoutMs({ policy, taskQueue }: Run, leftMs: number): number {
+  if (HOST_QUEUE.test(taskQueue)) return policy.heartbeatTimeoutMs;
+  return Math.min(policy.heartbeatTimeoutMs, Math.max(USUAL_HEARTBEAT_TIMEOUT_MS, Math.floor(leftMs / 2)));
 }
 
 function hasTime(call: PlannedCall): boolean {

@@ -27,6 +27,8 @@ export class Run {
   texts: RunTexts = {};
   /** The store's latest error, until it takes a write again. It is in no event, since no event could be stored. */
   storeError?: string;
+  /** Set when the deadline has passed and the run's one call has said that it was cut. No event can change that ending. */
+  isEndCertain = false;
   /** What queries show between the run's ending and its result. */
   #lastOpenState?: RunState;
   #state: RunState;

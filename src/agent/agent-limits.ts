@@ -31,6 +31,7 @@ export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
     hookTimeoutMs: hookTimeoutMsOf(agent),
     tuning: TUNING,
     savesWork: true,
+    maySealLocally: !(agent.report ?? agent.phases ?? hookTimeoutMsOf(agent)) || undefined,
   };
 }
 

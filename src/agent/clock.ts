@@ -1,4 +1,4 @@
-import { setTimeout } from 'node:timers/promises';
+import { clearTimeout, setInterval, setTimeout } from 'node:timers';
 
 /** The time as a worker sees it. Tests that skip time pass their server's clock in place of the system's. */
 export interface Clock {
@@ -10,16 +10,42 @@ export interface Clock {
   alarm(this: void, ms: number, signal?: AbortSignal): Promise<void>;
 }
 
-const LONGEST_TIMER_MS = 1000;
+/** A longer Node timer overflows, and fires at once. */
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+const CHECK_EVERY_MS = 1000;
 
 /** The machine's wall clock. */
 export const systemClock: Clock = { now: () => Date.now(), sleep, alarm: sleep };
 
-/** Sleeps in slices, because one long Node timer overflows at 2^31 ms and stands still while the machine is suspended. */
+/** For each sleep in progress: the function that makes it read the clock again, and the instant that it waits for. */
+const sleepers = new Map<() => void, number>();
+let checking: NodeJS.Timeout | undefined;
+
 async function sleep(ms: number, signal?: AbortSignal): Promise<void> {
   const wakeAt = Date.now() + ms;
+  checking ??= setInterval(wakeThoseNearlyDue, CHECK_EVERY_MS).unref();
   while (Date.now() < wakeAt && !signal?.aborted) {
-    await setTimeout(Math.min(wakeAt - Date.now(), LONGEST_TIMER_MS), undefined, { signal }).catch(() => {});
+    await new Promise<void>((resolve) => {
+      const timer = setTimeout(wake, Math.min(wakeAt - Date.now(), LONGEST_TIMER_MS));
+      sleepers.set(wake, wakeAt);
+      signal?.addEventListener('abort', wake);
+
+      function wake(): void {
+        clearTimeout(timer);
+        sleepers.delete(wake);
+        signal?.removeEventListener('abort', wake);
+        resolve();
+      }
+    });
   }
   signal?.throwIfAborted();
+}
+
+/**
+ * A Node timer stands still while the machine is suspended, and so would fire long after its instant. One check serves all
+ * sleeps, since thousands of open runs would otherwise each wake every second.
+ */
+function wakeThoseNearlyDue(): void {
+  const soon = Date.now() + CHECK_EVERY_MS;
+  for (const [wake, wakeAt] of sleepers) if (wakeAt < soon) wake();
 }

@@ -1,22 +1,18 @@
-import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import type { Agent } from '../agent/agent.ts';
-import { parseContext } from '../agent/run-context.ts';
-import { DEFAULT_TASK_QUEUE, HOST_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
+import { DEFAULT_TASK_QUEUE } from '../contract/names.ts';
 import { parseDuration, type Duration } from '../core/duration.ts';
 import type { RunStatus } from '../core/run-status.ts';
-import { quote } from '../core/text.ts';
 import type { Store } from '../store/store.ts';
 import { guardRetries } from './guard-retries.ts';
 import { parseListOptions, type ListOptions } from './list-options.ts';
 import { listRuns } from './list-runs.ts';
 import { pruneRuns, removeRun } from './remove-runs.ts';
-import { RunStateError, takenId, unknownRun } from './run-errors.ts';
+import { unknownRun } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
-import { prepareRun, type RunOptions } from './run-options.ts';
+import type { RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
-
-/** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
-const WORKFLOW_TASK_TIMEOUT_MS = 4000;
+import { startRun } from './start-run.ts';
 
 /** Options of {@link TimeboxClient}. */
 export interface TimeboxClientOptions {
@@ -47,38 +43,7 @@ export class TimeboxClient {
     options: RunOptions<NoInfer<Context>>,
   ): Promise<RunHandle<Output>> {
     const { client, store, taskQueue = DEFAULT_TASK_QUEUE } = this.#options;
-    const name = typeof agent === 'string' ? agent : agent.name;
-    const prepared = prepareRun(name, options);
-    const { id } = prepared;
-    const isInherited = options.resume != null && options.context == null;
-    if (typeof agent !== 'string' && !isInherited) await parseContext(agent as Agent, options.context ?? undefined);
-    const source = new RunSource(client, store, id);
-
-    const resumed = options.resume == null ? undefined : await this.get(options.resume).status();
-    if (resumed?.status === 'running') {
-      throw new RunStateError(
-        `Run ${quote(options.resume)} is still running. Extend it, or finish or cancel it first.`,
-      );
-    }
-    const { input, memo } = resumed
-      ? prepareRun(name, { ...options, id, labels: options.labels ?? resumed.labels })
-      : prepared;
-    // The record outlives Temporal's memory of an id.
-    if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
-    await client.workflow
-      .start(RUN_WORKFLOW, {
-        workflowId: id,
-        taskQueue,
-        args: HOST_QUEUE.test(taskQueue) ? [input, { isHosted: true }] : [input],
-        workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
-        memo,
-        workflowIdReusePolicy: 'REJECT_DUPLICATE',
-      })
-      .catch((error: unknown) =>
-        Promise.reject(error instanceof WorkflowExecutionAlreadyStartedError ? takenId(id) : error),
-      );
-    source.noteStarted(memo);
-    return new RunHandle(source);
+    return startRun(agent as Agent<Output> | string, options, { client, store, taskQueue });
   }
 
   /** A handle on a run, live or ended. An unknown id shows at its first use. */

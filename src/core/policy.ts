@@ -39,6 +39,8 @@ export interface Policy extends RunSettings {
    * absent in a run that the first release opened, whose history has no such steps.
    */
   savesWork?: true;
+  /** Set when the run's end needs none of the agent's code, so that a local activity may store it. */
+  maySealLocally?: true;
 }
 
 /**
@@ -81,11 +83,6 @@ export type Tuning = typeof TUNING;
 
 /** On a worker with few runs, a call whose worker has been silent for this long is taken for lost. */
 export const USUAL_HEARTBEAT_TIMEOUT_MS = 5000;
-
-/** For a call that starts with `leftMs` to work in. If its worker dies, half of that time must be left to try again. */
-export function heartbeatTimeoutMs(policy: Policy, leftMs: number): number {
-  return Math.min(policy.heartbeatTimeoutMs, Math.max(USUAL_HEARTBEAT_TIMEOUT_MS, Math.floor(leftMs / 2)));
-}
 
 /** What a run's input may set, over its agent's own. */
 export interface RunSettings {

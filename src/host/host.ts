@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo } from '@temporalio/activity';
+import { Client } from '@temporalio/client';
 import { NativeConnection, type Worker, type WorkerPlugin } from '@temporalio/worker';
 import { registerAgents } from '../agent/agent-registry.ts';
 import type { Agent } from '../agent/agent.ts';
@@ -11,6 +12,7 @@ import { takenId, unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { prepareRun, type RunOptions } from '../client/run-options.ts';
 import { RunSource } from '../client/run-source.ts';
+import { startRun } from '../client/start-run.ts';
 import { TimeboxClient } from '../client/timebox-client.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { timeLeft } from '../core/budget.ts';
@@ -54,6 +56,7 @@ export class Host {
   #ownWorker?: Promise<unknown>;
   #plugin?: WorkerPlugin;
   #connection?: Promise<NativeConnection>;
+  #workerClient?: Client;
   #closing?: Promise<void>;
   #isClosed = false;
 
@@ -71,11 +74,16 @@ export class Host {
     const agents = registerAgents([agent]);
     const { id } = prepareRun(agent.name, options);
     await this.#startOwnWorker();
+    const { client, store, settings } = this.connected;
+    const workerClient = (this.#workerClient ??= new Client({
+      connection: await this.#connect(),
+      namespace: settings.namespace,
+    }));
     if (this.#held.get(id)?.useAgents()) throw takenId(id);
     // The run's first activity can arrive before Temporal has answered the start.
     const held = this.#hold(id, agents);
     try {
-      return await this.runs.start(agent, { ...options, id });
+      return await startRun(agent, { ...options, id }, { client, store, taskQueue: this.taskQueue, workerClient });
     } catch (error) {
       // A start whose reply was lost may have gone through, and that run still needs its agent.
       if (error instanceof TimeboxError) this.#letGo(id, held);

@@ -74,14 +74,12 @@ export async function streamReply(request: ReplyRequest): Promise<ReplyOutcome> 
 
       const silence = new SilenceWatch(request, attempt.signal, (failure) => resolve({ failure }));
       void readReply({ ...request, abortSignal: attempt.signal }, silence, progress)
-        .catch((error: unknown) => ({
-          failure: classifyError(error, {
-            request: progress.prepared,
-            stage: progress.stage,
-            now: request.clock.now(),
-          }),
-        }))
-        .then((read) => resolve(unlessWrongServer(read, progress)));
+        .catch((error: unknown) => {
+          attempt.signal.throwIfAborted();
+          const { prepared, stage } = progress;
+          return { failure: classifyError(error, { request: prepared, stage, now: request.clock.now() }) };
+        })
+        .then((read) => resolve(unlessWrongServer(read, progress)), reject);
     });
     const { address } = progress;
     const warnings = readWarnings(progress);

@@ -1,0 +1,63 @@
+import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import type { Agent } from '../agent/agent.ts';
+import { parseContext } from '../agent/run-context.ts';
+import { HOST_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
+import { quote } from '../core/text.ts';
+import type { Store } from '../store/store.ts';
+import { RunStateError, takenId } from './run-errors.ts';
+import { RunHandle } from './run-handle.ts';
+import { prepareRun, type RunOptions } from './run-options.ts';
+import { RunSource } from './run-source.ts';
+
+/** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
+const WORKFLOW_TASK_TIMEOUT_MS = 4000;
+
+interface Destination {
+  client: Client;
+  store: Store;
+  taskQueue: string;
+  /**
+   * For a host's own task queue: a client on the connection of its worker. Temporal puts the first workflow task in its
+   * reply to such a client, which saves a round with the server.
+   */
+  workerClient?: Client;
+}
+
+/** Checks a run's options, its context and its id, and starts its workflow. */
+export async function startRun<Output>(
+  agent: Agent<Output> | string,
+  options: RunOptions,
+  { client, store, taskQueue, workerClient }: Destination,
+): Promise<RunHandle<Output>> {
+  const name = typeof agent === 'string' ? agent : agent.name;
+  const prepared = prepareRun(name, options);
+  const { id } = prepared;
+  const isInherited = options.resume != null && options.context == null;
+  if (typeof agent !== 'string' && !isInherited) await parseContext(agent as Agent, options.context ?? undefined);
+  const source = new RunSource(client, store, id);
+
+  const resumed = options.resume == null ? undefined : await source.sibling(options.resume).status();
+  if (resumed?.status === 'running') {
+    throw new RunStateError(`Run ${quote(options.resume)} is still running. Extend it, or finish or cancel it first.`);
+  }
+  const { input, memo } = resumed
+    ? prepareRun(name, { ...options, id, labels: options.labels ?? resumed.labels })
+    : prepared;
+  // The record outlives Temporal's memory of an id.
+  if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
+  await (workerClient ?? client).workflow
+    .start(RUN_WORKFLOW, {
+      workflowId: id,
+      taskQueue,
+      args: HOST_QUEUE.test(taskQueue) ? [input, { isHosted: true }] : [input],
+      requestEagerStart: workerClient !== undefined,
+      workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
+      memo,
+      workflowIdReusePolicy: 'REJECT_DUPLICATE',
+    })
+    .catch((error: unknown) =>
+      Promise.reject(error instanceof WorkflowExecutionAlreadyStartedError ? takenId(id) : error),
+    );
+  source.noteStarted(memo);
+  return new RunHandle(source);
+}
