@@ -5,7 +5,7 @@ import { systemClock } from '../agent/clock.ts';
 import { REMAINING_QUERY } from '../contract/names.ts';
 import { hasPassed, timeLeft } from '../core/budget.ts';
 import { hasEnded, type RunResult, type RunStatus } from '../core/run-status.ts';
-import { hasOwnWorker } from './own-workers.ts';
+import { ownWorkerOf } from './own-workers.ts';
 import { isOutage, ping } from './reach-server.ts';
 import { isOpen } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
@@ -36,6 +36,15 @@ const RECHECK_MS = { record: 500, memo: 2000, perWait: 200 };
  */
 const BACKLOG = { waits: 20, afterMs: 600, storeLimits: { firstMs: 350, restMs: 3000 } };
 
+/**
+ * Temporal ends a long poll every 20 s and the client makes another, so 5,000 waits would keep a core busy. A wait beyond
+ * the first hundred therefore relies on the process's own worker to tell it of the end. No worker hears of a termination,
+ * so the waits also ask after their runs, twenty times a second in all.
+ */
+const LONG_POLLS = { most: 100, askAfterMsPerWait: 50 };
+/** Temporal's client keeps each long poll in memory for as long as its abort signal lives, so the signal is replaced. */
+const RENEW_SIGNAL_MS = 2 * 60_000;
+
 const waits = { all: 0, overdue: 0 };
 let backlogSeenAt = -Infinity;
 
@@ -53,7 +62,7 @@ export async function awaitResult(source: RunSource): Promise<RunResult<unknown>
 
   const settled = new AbortController();
   const { signal } = settled;
-  // Temporal's client leaves a listener on the signal for every long poll.
+  // Temporal's client leaves a listener on the signal for every request.
   setMaxListeners(0, signal);
   waits.all += 1;
   const read = await source.client
@@ -66,15 +75,45 @@ export async function awaitResult(source: RunSource): Promise<RunResult<unknown>
 }
 
 async function untilClosed(source: RunSource, signal: AbortSignal): Promise<ReadResult> {
+  if (waits.all > LONG_POLLS.most) await untilOwnWorkerEnds(source, signal);
   for (;;) {
     try {
-      const result: RunResult<unknown> = await source.client.workflow.getHandle(source.runId).result();
-      return () => source.filledIn(result);
+      const result = await pollForResult(source, signal);
+      if (result) return () => source.filledIn(result);
     } catch (error) {
       if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError) return () => source.status();
       if (!isOutage(error)) throw error;
       await systemClock.sleep(RETRY_PAUSE_MS, signal);
     }
+  }
+}
+
+/** Returns at once for a run that another process works on, and otherwise by the run's deadline. */
+async function untilOwnWorkerEnds(source: RunSource, signal: AbortSignal): Promise<void> {
+  const ended = ownWorkerOf(source)?.endOf?.(source.runId);
+  if (ended === undefined) return;
+  const leftMs = (): number => timeLeft(source.dueAt(), Date.now());
+  for (;;) {
+    const resting = systemClock.sleep(Math.min(leftMs(), waits.all * LONG_POLLS.askAfterMsPerWait), signal);
+    const hasEndedHere = await Promise.race([ended.then(() => true), resting]);
+    if (hasEndedHere || leftMs() === 0 || waits.all <= LONG_POLLS.most) return;
+    if (!(await source.describe().then(isOpen, () => false))) return;
+  }
+}
+
+/** Returns `undefined` if the workflow is still open when the signal is due to be replaced. */
+async function pollForResult({ client, runId }: RunSource, signal: AbortSignal): Promise<RunResult<unknown> | void> {
+  signal.throwIfAborted();
+  const polls = new AbortController();
+  const stop = (): void => polls.abort();
+  setMaxListeners(0, polls.signal);
+  signal.addEventListener('abort', stop);
+  try {
+    const polling = client.withAbortSignal(polls.signal, () => client.workflow.getHandle(runId).result());
+    return await Promise.race([polling, systemClock.sleep(RENEW_SIGNAL_MS, polls.signal)]);
+  } finally {
+    signal.removeEventListener('abort', stop);
+    stop();
   }
 }
 
@@ -92,7 +131,7 @@ async function untilDue(source: RunSource, signal: AbortSignal): Promise<void> {
   for (let describedAt = Date.now(); ;) {
     await systemClock.sleep(Math.min(leftMs(), Math.max(RECHECK_MS.record, waits.all * RECHECK_MS.perWait)), signal);
     if (leftMs() === 0) return;
-    const needsMemo = !hasOwnWorker(source) && Date.now() - describedAt >= RECHECK_MS.memo;
+    const needsMemo = !ownWorkerOf(source) && Date.now() - describedAt >= RECHECK_MS.memo;
     if (needsMemo) describedAt = Date.now();
     const looks = Promise.allSettled([source.readOwnSummary(), needsMemo && source.describe()]);
     await within(Math.min(leftMs(), RECHECK_MS.record), looks);
@@ -139,7 +178,7 @@ async function watchOverdue(source: RunSource, signal: AbortSignal): Promise<Rea
  */
 async function signOfLife(source: RunSource, isPatient: boolean): Promise<true> {
   const { client, runId } = source;
-  if (isPatient && hasOwnWorker(source)) return ping(client);
+  if (isPatient && ownWorkerOf(source)) return ping(client);
   const remainingMs = await client.workflow.getHandle(runId).query<number | null>(REMAINING_QUERY).catch(never);
   return isPatient || remainingMs !== 0 || never();
 }

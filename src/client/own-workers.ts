@@ -1,19 +1,23 @@
 import type { Client } from '@temporalio/client';
 
-type WorksOn = (runId: string) => boolean;
+interface OwnWorker {
+  worksOn(runId: string): boolean;
+  /** Resolves when the worker stores the run's end, or lets the run go. It is `undefined` if the worker would not know. */
+  endOf?(runId: string): Promise<void> | undefined;
+}
 
-const workers = new WeakMap<Client, Set<WorksOn>>();
+const workers = new WeakMap<Client, Set<OwnWorker>>();
 
 /**
  * Tells the run handles that use `client` which runs this very process works on. Such a run's worker is alive for as long
  * as its caller is, however busy it may be. Returns the function to call when the worker stops.
  */
-export function addOwnWorker(client: Client, worksOn: WorksOn): () => void {
+export function addOwnWorker(client: Client, worker: OwnWorker): () => void {
   const known = workers.get(client) ?? new Set();
-  workers.set(client, known.add(worksOn));
-  return () => void known.delete(worksOn);
+  workers.set(client, known.add(worker));
+  return () => void known.delete(worker);
 }
 
-export function hasOwnWorker({ client, runId }: { client: Client; runId: string }): boolean {
-  return [...(workers.get(client) ?? [])].some((worksOn) => worksOn(runId));
+export function ownWorkerOf({ client, runId }: { client: Client; runId: string }): OwnWorker | undefined {
+  return [...(workers.get(client) ?? [])].find((worker) => worker.worksOn(runId));
 }

@@ -4,6 +4,10 @@ import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, type RunInput } from '../contract/run-input.ts';
 import type { LogEvent } from '../core/events.ts';
 import { promptStart } from '../core/run-state.ts';
+import type { RunResult } from '../core/run-status.ts';
+
+/** Temporal's `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT`. */
+const CLOSE_EVENT_ONLY = 2;
 
 /** What Temporal says of a run with no worker's help. */
 export type Description = WorkflowExecutionDescription;
@@ -46,6 +50,19 @@ export function outlineOf(description: ListedWorkflow, text = memoOf(description
 /** The log of a run that no worker has recorded yet. */
 export async function openingOf(client: Client, description: ListedWorkflow): Promise<LogEvent[]> {
   return outlineOf(description, (await acceptedInput(client, description))?.input.prompt);
+}
+
+/**
+ * The result of a workflow that has completed. This is not `handle.result()`, which is a long poll. A server allows only so
+ * many of those at once, and refuses the rest for as long as other callers wait.
+ */
+export async function resultOf(client: Client, { workflowId, runId }: ListedWorkflow): Promise<RunResult<unknown>> {
+  const { history } = await client.workflowService.getWorkflowExecutionHistory({
+    namespace: client.options.namespace,
+    execution: { workflowId, runId },
+    historyEventFilterType: CLOSE_EVENT_ONLY,
+  });
+  return decodePayload(client, history!.events![0]!.workflowExecutionCompletedEventAttributes!.result!.payloads![0]!);
 }
 
 export function memoOf({ memo }: ListedWorkflow): Partial<RunMemo> {

@@ -19,6 +19,7 @@ import {
   memoOf,
   openingOf,
   outlineOf,
+  resultOf,
   withMemo,
   type Description,
   type ListedWorkflow,
@@ -104,7 +105,7 @@ export class RunSource {
   async statusBy(seen: Seen): Promise<RunStatus<unknown>> {
     if (seen === 'unreachable') return this.startReading(PATIENT_LIMITS)();
     if (seen?.status.name === 'COMPLETED') {
-      const result = await this.#ifReachable(() => this.#workflowResult());
+      const result = await this.#ifReachable(() => resultOf(this.client, seen));
       return result === 'unreachable' ? this.statusBy(result) : this.filledIn(result);
     }
     if (!isOpen(seen)) return this.#statusOfClosed(seen);

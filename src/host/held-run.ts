@@ -17,17 +17,21 @@ const LAST_TASK_MS = 5000;
 export class HeldRun {
   /** Resolves once nothing needs this process for the run any more. It stays pending if the host closes first. */
   readonly over: Promise<void>;
+  /** Resolves once the run's end is in its record, or the host lets the run go. */
+  readonly ended: Promise<void>;
   readonly #source: RunSource;
   readonly #dropped = new AbortController();
   readonly #silence = setTimeout(() => this.watch(), SILENCE_MS).unref();
   #agents?: ReadonlyMap<string, Agent>;
   #markOver!: () => void;
+  #markEnded!: () => void;
   #isWatched = false;
 
   constructor(source: RunSource, agents: ReadonlyMap<string, Agent>) {
     this.#source = source;
     this.#agents = agents;
     this.over = new Promise((resolve) => (this.#markOver = resolve));
+    this.ended = new Promise((resolve) => (this.#markEnded = resolve));
   }
 
   /** Aborts when the host lets the run go. */
@@ -46,6 +50,7 @@ export class HeldRun {
    * no request. The workflow still has its last task to do, so the run is held a little longer, for `finish` to wait on.
    */
   noteEnded(): void {
+    this.#markEnded();
     const hasMoreToDo = (agent: Agent): boolean =>
       agent.report !== undefined || hookTimeoutMsOf(agent) !== undefined || hasChildren(agent);
     if (this.#agentList().some(hasMoreToDo)) return this.watch();
@@ -83,6 +88,7 @@ export class HeldRun {
 
   drop(): void {
     clearTimeout(this.#silence);
+    this.#markEnded();
     this.#dropped.abort();
   }
 

@@ -65,7 +65,10 @@ export class Host {
     this.connected = connected;
     this.runs = new TimeboxClient({ ...connected, taskQueue: this.taskQueue });
     this.#graceMs = graceMs;
-    this.#stopWorkingHere = addOwnWorker(connected.client, (id) => this.#worksOn(rootRunId(id)));
+    this.#stopWorkingHere = addOwnWorker(connected.client, {
+      worksOn: (id) => this.#worksOn(rootRunId(id)),
+      endOf: (id) => this.#held.get(id)?.ended,
+    });
     openQueues.add(this.taskQueue);
   }
 

@@ -67,7 +67,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
   const leaks = new LeakedLocks(client, server.time, (workflowId) => busy.has(workflowId));
   let worker: Promise<() => Promise<void>> | undefined;
   let closing: Promise<void> | undefined;
-  addOwnWorker(client, () => worker !== undefined);
+  addOwnWorker(client, { worksOn: () => worker !== undefined });
 
   async function startWorker(): Promise<void> {
     const connection = server.temporal.nativeConnection;

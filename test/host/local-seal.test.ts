@@ -10,6 +10,7 @@ import { scriptedModel } from '../../src/testing/index.ts';
 import { workflowBundle } from '../../src/worker/workflow-bundle.ts';
 import { runWith } from '../local-server/sandbox.ts';
 import { startHarness } from '../support/harness.ts';
+import { batchesOf, cachedRun, memoryStore } from '../support/made-up-runs.ts';
 
 const BUDGET_MS = 8000;
 /** A call's own alarm races the deadline's timer. With the worker's clock this far ahead, the call reports first. */
@@ -95,4 +96,16 @@ test('a run ends once if its worker dies between a local seal and the end of tha
 
   await startWorker([hanging], { taskQueue });
   expect(await outcome()).toMatchObject({ result: CUT, sealActivities: 0, logFromItsEnd: ['run_ended'] });
+});
+
+test('nothing follows a stored ending, even if the task is tried again and cuts its batches differently', async () => {
+  const { store } = memoryStore();
+  const key = { runId: 'run', startedAt: 1000 };
+  const first = batchesOf({ ...key, end: 'failed' });
+  const second = first.toSpliced(-1, 0, [{ type: 'finish_requested', at: 2000 }]);
+
+  for (const batches of [first, second])
+    await cachedRun(store, 'run').write({ ...key, length: batches.length, batches });
+
+  expect(await new RunRecord(store, 'run').readLog()).toEqual(JSON.parse(JSON.stringify(first.flat())));
 });

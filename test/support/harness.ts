@@ -32,7 +32,7 @@ export async function startHarness({ address = inject('temporalAddress') } = {})
   async function startWorker(agents: Agent[], options: Partial<CreateWorkerOptions> = {}) {
     const worker = await createWorker({ connection: native, taskQueue, agents, store, ...options });
     const running = worker.run();
-    const stopWorkingHere = addOwnWorker(client, () => true);
+    const stopWorkingHere = addOwnWorker(client, { worksOn: () => true });
     const stop = () => {
       stopWorkingHere();
       if (worker.getState() === 'RUNNING') worker.shutdown();
