@@ -37,9 +37,9 @@ const RECHECK_MS = { record: 500, memo: 2000, perWait: 200 };
 const BACKLOG = { waits: 20, afterMs: 600, storeLimits: { firstMs: 350, restMs: 3000 } };
 
 /**
- * Temporal ends a long poll every 20 s and the client makes another, so 5,000 waits would keep a core busy. A wait beyond
- * the first hundred therefore relies on the process's own worker to tell it of the end. No worker hears of a termination,
- * so the waits also ask after their runs, twenty times a second in all.
+ * Temporal ends a long poll every 20 s and the client makes another, so 5,000 waits would make 250 requests a second.
+ * A wait beyond the first hundred therefore relies on the process's own worker to tell it of the end. No worker hears of a
+ * termination, so the waits also ask after their runs, twenty times a second in all.
  */
 const LONG_POLLS = { most: 100, askAfterMsPerWait: 50 };
 /** Temporal's client keeps each long poll in memory for as long as its abort signal lives, so the signal is replaced. */

@@ -53,10 +53,16 @@ export async function openingOf(client: Client, description: ListedWorkflow): Pr
 }
 
 /**
- * The result of a workflow that has completed. This is not `handle.result()`, which is a long poll. A server allows only so
- * many of those at once, and refuses the rest for as long as other callers wait.
+ * The result of a closed workflow. One that has completed is read without `handle.result()`, which is a long poll. A server
+ * allows only so many of those at once, and refuses the rest for as long as other callers wait.
+ *
+ * @throws WorkflowFailedError if the workflow closed in any other way.
  */
-export async function resultOf(client: Client, { workflowId, runId }: ListedWorkflow): Promise<RunResult<unknown>> {
+export async function resultOf(
+  client: Client,
+  { workflowId, runId, status }: Description,
+): Promise<RunResult<unknown>> {
+  if (status.name !== 'COMPLETED') return client.workflow.getHandle(workflowId).result();
   const { history } = await client.workflowService.getWorkflowExecutionHistory({
     namespace: client.options.namespace,
     execution: { workflowId, runId },

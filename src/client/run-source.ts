@@ -2,7 +2,7 @@ import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@tempor
 import { RUN_WORKFLOW, STATUS_QUERY } from '../contract/names.ts';
 import { hasPassed, timeLeft } from '../core/budget.ts';
 import type { LogEvent } from '../core/events.ts';
-import { hasEnded, toStatus, type RunResult, type RunStatus } from '../core/run-status.ts';
+import { hasEnded, toStatus, type RunStatus } from '../core/run-status.ts';
 import { DEADLINE_CAUSE, type StopCause } from '../core/stop-cause.ts';
 import { rootMessage } from '../core/text.ts';
 import { statusFromSummary, withEnding } from '../store/read-run.ts';
@@ -263,17 +263,13 @@ export class RunSource {
   async #causeOfClosed(description: Description | undefined): Promise<StopCause> {
     if (description === undefined) return { reason: 'terminated' };
     try {
-      const { reason, error, forced, cutStage } = await this.#workflowResult();
+      const { reason, error, forced, cutStage } = await resultOf(this.client, description);
       return { reason, error: error ?? undefined, forced, stage: cutStage ?? undefined };
     } catch (error) {
       if (!(error instanceof WorkflowFailedError)) throw error;
       const reason = description.status.name === 'FAILED' ? 'invalid_input' : 'terminated';
       return { reason, error: rootMessage(error) };
     }
-  }
-
-  #workflowResult(): Promise<RunResult<unknown>> {
-    return this.client.workflow.getHandle(this.runId).result();
   }
 
   async #query(): Promise<RunStatus<unknown> | undefined> {

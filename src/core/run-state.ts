@@ -57,7 +57,7 @@ export interface Latency {
   draftMs?: number;
 }
 
-export const NO_LATENCY: Latency = { calls: 0, sumOfLogs: 0, slowestMs: 0 };
+const NO_LATENCY: Latency = { calls: 0, sumOfLogs: 0, slowestMs: 0 };
 
 /** An attempt that gave no reply. `fallback` is 0 for the agent's own model. */
 export type FailedAttempt = AttemptFailure & { at: number; fallback: number };
