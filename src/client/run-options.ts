@@ -30,6 +30,11 @@ export interface RunOptions<Context = unknown> {
   labels?: Record<string, string>;
   /** The workflow id. It can be used once. Default: a random one. */
   id?: string;
+  /**
+   * What to do if a run with this `id` exists, open or ended. `'attach'` gives its handle, and leaves the other options
+   * unused. Default: `'throw'`.
+   */
+  ifExists?: 'throw' | 'attach';
 }
 
 const RUN_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
@@ -39,7 +44,7 @@ export function prepareRun(
   agent: string,
   options: RunOptions,
 ): { id: string; input: RunInput; memo: Record<string, RunMemo> } {
-  const { id = `run-${randomBytes(5).toString('hex')}`, deadline: instant, ...rest } = options;
+  const { id = `run-${randomBytes(5).toString('hex')}`, deadline: instant, ifExists, ...rest } = options;
   if (typeof id !== 'string' || !RUN_ID.test(id) || id.trim() !== id) {
     throw invalidInput(
       `${quote(id)} cannot be a run's id. Use 1 to 200 printable characters, with no space at either end.`,
@@ -47,6 +52,12 @@ export function prepareRun(
   }
 
   if (isChildId(id)) throw invalidInput(`${quote(id)} has the form of a child run's id. Use another.`);
+  if (ifExists != null && ifExists !== 'throw' && ifExists !== 'attach') {
+    throw invalidInput("ifExists must be 'throw' or 'attach'.");
+  }
+  if (ifExists === 'attach' && options.id === undefined) {
+    throw invalidInput("ifExists: 'attach' needs an id, by which to know the run again.");
+  }
   checkIsJson(options.context);
 
   const now = Date.now();

@@ -2,10 +2,13 @@ import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/c
 import type { Agent } from '../agent/agent.ts';
 import { parseContext } from '../agent/run-context.ts';
 import { HOST_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
+import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
+import { readSummary } from '../store/run-summary.ts';
 import type { Store } from '../store/store.ts';
 import { RunStateError, takenId } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
+import { memoOf } from './run-description.ts';
 import { prepareRun, type RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
 
@@ -21,6 +24,24 @@ interface Destination {
    * reply to such a client, which saves a round with the server.
    */
   workerClient?: Client;
+}
+
+/**
+ * Takes the error of a start, and returns if the caller is to have the run that exists instead. A taken id is not the
+ * only such error: a request that is delivered again may also name a deadline that has since passed.
+ */
+export async function throwUnlessToAttach(
+  error: unknown,
+  { agent, options, client, store }: { agent: string; options: RunOptions; client: Client; store: Store },
+): Promise<void> {
+  const { id, ifExists } = options;
+  const isRefusal = error instanceof TimeboxError && (error.code === 'run_state' || error.code === 'invalid_input');
+  if (ifExists !== 'attach' || !isRefusal || typeof id !== 'string' || id === '') throw error;
+  const source = new RunSource(client, store, id);
+  const description = await source.describe();
+  const owner = description ? memoOf(description).agent : (await readSummary(source.record))?.state.agent;
+  if (owner === undefined) throw error;
+  if (owner !== agent) throw invalidInput(`Run ${quote(id)} belongs to agent "${owner}". Use another id.`);
 }
 
 /** Checks a run's options, its context and its id, and starts its workflow. */

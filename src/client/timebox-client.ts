@@ -12,7 +12,7 @@ import { unknownRun } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
 import type { RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
-import { startRun } from './start-run.ts';
+import { startRun, throwUnlessToAttach } from './start-run.ts';
 
 /** Options of {@link TimeboxClient}. */
 export interface TimeboxClientOptions {
@@ -36,14 +36,20 @@ export class TimeboxClient {
   /**
    * Starts a run. Its budget counts from now, whether or not a worker is free.
    *
-   * @throws RunStateError if a run with this id exists or existed, or if the run to resume has not ended.
+   * @throws RunStateError if a run with this id exists or existed and `ifExists` is not `'attach'`, or if the run to resume has not ended.
    */
   async start<Output = string, Context = any>(
     agent: Agent<Output, any, Context> | string,
     options: RunOptions<NoInfer<Context>>,
   ): Promise<RunHandle<Output>> {
     const { client, store, taskQueue = DEFAULT_TASK_QUEUE } = this.#options;
-    return startRun(agent as Agent<Output> | string, options, { client, store, taskQueue });
+    try {
+      return await startRun(agent as Agent<Output> | string, options, { client, store, taskQueue });
+    } catch (error) {
+      const name = typeof agent === 'string' ? agent : agent.name;
+      await throwUnlessToAttach(error, { agent: name, options, client, store });
+      return this.get(options.id!);
+    }
   }
 
   /** A handle on a run, live or ended. An unknown id shows at its first use. */

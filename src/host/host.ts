@@ -12,7 +12,7 @@ import { takenId, unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { prepareRun, type RunOptions } from '../client/run-options.ts';
 import { RunSource } from '../client/run-source.ts';
-import { startRun } from '../client/start-run.ts';
+import { startRun, throwUnlessToAttach } from '../client/start-run.ts';
 import { TimeboxClient } from '../client/timebox-client.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { timeLeft } from '../core/budget.ts';
@@ -45,6 +45,8 @@ export class Host {
   readonly connected: Connected;
   readonly #graceMs: number;
   readonly #held = new Map<string, HeldRun>();
+  /** The starts that Temporal has yet to answer, by run id. */
+  readonly #starting = new Map<string, Promise<unknown>>();
   /** For each attached run that has yet to come to this host's queue: the queue that its workflow is on. */
   readonly #arriving = new Map<string, string>();
   /** The agents of each shared task queue that this host serves. */
@@ -74,6 +76,17 @@ export class Host {
 
   /** Starts a run, and works on it with `agent`. */
   async start<Output>(agent: Agent<Output>, options: RunOptions): Promise<RunHandle<Output>> {
+    try {
+      return await this.#startNew(agent, options);
+    } catch (error) {
+      // The same request may have come twice at once, and the first may still be on its way to Temporal.
+      await this.#starting.get(options.id!)?.catch(() => {});
+      await throwUnlessToAttach(error, { agent: agent.name, options, ...this.connected });
+      return this.attach(agent, options.id!);
+    }
+  }
+
+  async #startNew<Output>(agent: Agent<Output>, options: RunOptions): Promise<RunHandle<Output>> {
     const agents = registerAgents([agent]);
     const { id } = prepareRun(agent.name, options);
     await this.#startOwnWorker();
@@ -85,13 +98,17 @@ export class Host {
     if (this.#held.get(id)?.useAgents()) throw takenId(id);
     // The run's first activity can arrive before Temporal has answered the start.
     const held = this.#hold(id, agents);
+    const starting = startRun(agent, { ...options, id }, { client, store, taskQueue: this.taskQueue, workerClient });
+    this.#starting.set(id, starting);
     try {
-      return await startRun(agent, { ...options, id }, { client, store, taskQueue: this.taskQueue, workerClient });
+      return await starting;
     } catch (error) {
       // A start whose reply was lost may have gone through, and that run still needs its agent.
       if (error instanceof TimeboxError) this.#letGo(id, held);
       else held.watch();
       throw error;
+    } finally {
+      this.#starting.delete(id);
     }
   }
 

@@ -12,7 +12,7 @@ export interface Timebox extends Pick<TimeboxClient, 'get' | 'list' | 'remove' |
    * Starts a run, and works on it in this process. The agent is kept until the run and its hooks are over, so each run
    * may have an agent object of its own.
    *
-   * @throws RunStateError if a run with this id exists or existed.
+   * @throws RunStateError if a run with this id exists or existed, and `ifExists` is not `'attach'`.
    */
   start<Output = string, Context = any>(
     agent: Agent<Output, any, Context>,

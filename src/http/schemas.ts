@@ -24,6 +24,10 @@ export const StartRequest = z.strictObject({
   context: z.unknown().optional().describe("Any JSON value, for the agent's tools and callbacks"),
   labels: Labels.optional().describe('Up to 20, to find the run by. Default: those of the run in `resume`'),
   id: z.string().optional(),
+  ifExists: z
+    .enum(['throw', 'attach'])
+    .optional()
+    .describe('With "attach", a run that already has this `id` is given as it stands, in place of a 409'),
 });
 
 export const Status = z.object({
