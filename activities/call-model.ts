@@ -13,7 +13,7 @@ import type { RunRecord } from '../src/store/run-record.ts';
 import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
 import { interpretReply, summarizeReply } from './interpret-reply.ts';
 import { planCall, type CallPlan, type CallSource } from './plan-call.ts';
-import { StreamedText } from './streamed-text.ts';
+import { StreamedReply } from './streamed-text.ts';
 import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
@@ -26,7 +26,7 @@ const MAX_UNSTORED_BYTES = 1_500_000;
 /** Makes one request to the model. Its reply is in the record before the workflow hears of it. */
 export function callModel(worker: WorkerState, request: ModelRequest): Promise<ModelOutcome | Joined> {
   return supervise(worker, request, request.call, async (scope) => {
-    const text = new StreamedText(worker.run(request.tail).record.streamedText(request.call));
+    const text = new StreamedReply(worker.run(request.tail).record, request.call);
     try {
       const outcome = await attempt(worker, request, scope, text);
       if (outcome.type === 'reply' && outcome.unstored === undefined) text.discard();
@@ -41,7 +41,7 @@ async function attempt(
   worker: WorkerState,
   request: ModelRequest,
   scope: Supervised,
-  text: StreamedText,
+  text: StreamedReply,
 ): Promise<ModelOutcome> {
   const { record } = worker.run(request.tail);
   const timed = (): { startedAt: number; finishedAt: number } => ({
@@ -119,7 +119,7 @@ async function readSource(worker: WorkerState, request: ModelRequest): Promise<C
 
 async function stream(
   request: ModelRequest,
-  { source, plan, scope, text }: { source: CallSource; plan: CallPlan; scope: Supervised; text: StreamedText },
+  { source, plan, scope, text }: { source: CallSource; plan: CallPlan; scope: Supervised; text: StreamedReply },
 ): Promise<ReplyOutcome> {
   const streaming = new AbortController();
   const noteContent = giveWayAtReserve(request, scope, streaming.signal);
@@ -133,6 +133,7 @@ async function stream(
       clock: scope.clock,
       ...contentLimitsOf(source.agent),
       onReasoning: reportReasoning(request, scope, streaming.signal),
+      onReasoningText: (piece) => text.addReasoning(piece),
       onContent(piece) {
         if (request.purpose !== 'compaction') text.add(piece);
         scope.reportProgress();

@@ -1,11 +1,42 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { head } from '../src/core/text.ts';
 import type { CallText } from '../src/store/call-text.ts';
+import type { RunRecord } from '../src/store/run-record.ts';
 
 const SAVE_EVERY_MS = 250;
 const LONGEST_FLUSH_MS = 500;
 
-/** Keeps a reply's text in the record as it streams, so that a cutoff or a crash leaves it readable. */
+/** Keeps a reply's text and reasoning in the record as they stream, so that a cutoff or a crash leaves them readable. */
+export class StreamedReply {
+  readonly #text: StreamedText;
+  readonly #reasoning: StreamedText;
+
+  constructor(record: RunRecord, call: number) {
+    this.#text = new StreamedText(record.streamedText(call));
+    this.#reasoning = new StreamedText(record.streamedText(call, 'reasoning'));
+  }
+
+  add(text: string): void {
+    this.#text.add(text);
+  }
+
+  addReasoning(text: string): void {
+    this.#reasoning.add(text);
+  }
+
+  /** For a call that gave no reply. */
+  async flush(): Promise<void> {
+    await Promise.all([this.#text.flush(), this.#reasoning.flush()]);
+  }
+
+  /** For a call whose whole reply is stored. */
+  discard(): void {
+    this.#text.discard();
+    this.#reasoning.discard();
+  }
+}
+
+/** Writes one text to the record, a piece at a time. */
 export class StreamedText {
   readonly #stored: CallText;
   /** The pieces that have been cut from the stream. The last may have yet to be saved. */

@@ -103,6 +103,12 @@ export type EventBody =
       labels?: Record<string, string>;
       /** For the agent's own code. A child has none here, and reads that of the run at the top. */
       context?: unknown;
+      /** For a run that starts from a conversation: the name that the record has it under. */
+      messages?: string;
+      /** For such a run: the start of the user's last message. */
+      prompt?: string;
+      /** The span that the run was started in, as a W3C `traceparent`. */
+      traceparent?: string;
     }
   | { type: 'agent_opened'; policy: Policy; contextTokens: number }
   | ({ type: 'message_queued' } & QueuedMessage)

@@ -36,6 +36,8 @@ export interface ReplyRequest {
   stallTimeoutMs?: number;
   /** Called for each piece of content: with the text of an answer, and with `''` for any other kind. */
   onContent(text: string): void;
+  /** Called with each piece of the text of the model's reasoning. */
+  onReasoningText?(text: string): void;
   /** Called as a block of reasoning opens and closes. A model may send nothing for minutes while one is open. */
   onReasoning?(isOpen: boolean): void;
 }
@@ -113,6 +115,7 @@ async function readReply(
     for (const part of thinkTags.split(received)) {
       const content = turn.add(part);
       silence.observe(part, content !== undefined);
+      if (part.type === 'reasoning-delta') request.onReasoningText?.(part.delta);
       if (content !== undefined) request.onContent(content);
       // The caller may have aborted from within a callback.
       request.abortSignal.throwIfAborted();

@@ -3,6 +3,14 @@ import { CONCURRENT_READS, type Folder, type JsonFile } from './folder.ts';
 import { textOf, type StoredReply } from './record-entries.ts';
 import type { Store } from './store.ts';
 
+/** What a model writes for its reader, or what it writes as it thinks. */
+export type TextKind = 'text' | 'reasoning';
+
+const WHOLE_OF: Record<TextKind, (reply: StoredReply) => string> = {
+  text: textOf,
+  reasoning: ({ content }) => content.map((part) => (part.type === 'reasoning' ? part.text : '')).join(''),
+};
+
 /**
  * The text of one model call in the record. A store cannot append to a key, so while the text streams it is a row of
  * numbered pieces, each written once. When the call is over, its reply holds the whole text, or else a file of its
@@ -10,6 +18,7 @@ import type { Store } from './store.ts';
  */
 export class CallText {
   readonly #store: Store;
+  readonly #kind: TextKind;
   readonly #piecesPath: string;
   readonly #reply: JsonFile<StoredReply>;
   readonly #whole: JsonFile<string>;
@@ -18,11 +27,12 @@ export class CallText {
   #piecesRead?: number;
   #isWhole = false;
 
-  constructor(folder: Folder, call: number, reply: JsonFile<StoredReply>) {
+  constructor(folder: Folder, { call, kind }: { call: number; kind: TextKind }, reply: JsonFile<StoredReply>) {
     this.#store = folder.store;
-    this.#piecesPath = `${folder.path}/model/${call}.text`;
+    this.#kind = kind;
+    this.#piecesPath = `${folder.path}/model/${call}.${kind}`;
     this.#reply = reply;
-    this.#whole = folder.json(`model/${call}.text`);
+    this.#whole = folder.json(`model/${call}.${kind}`);
   }
 
   /** Pieces are numbered from 0, and written in order. */
@@ -77,7 +87,7 @@ export class CallText {
   /** Returns whether the whole text is stored. */
   async #readWhole(): Promise<boolean> {
     const [reply, unanswered] = await Promise.all([this.#reply.read(), this.#whole.read()]);
-    const whole = reply && reply.purpose !== 'compaction' ? textOf(reply) : unanswered;
+    const whole = reply && reply.purpose !== 'compaction' ? WHOLE_OF[this.#kind](reply) : unanswered;
     if (whole === undefined) return false;
     this.#text = whole;
     return (this.#isWhole = true);

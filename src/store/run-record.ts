@@ -5,7 +5,7 @@ import { childRunId, rootRunId } from '../core/children.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
 import { Artifacts } from './artifacts.ts';
-import { CallText } from './call-text.ts';
+import { CallText, type TextKind } from './call-text.ts';
 import { CONCURRENT_READS, Folder, unlessDamaged, type JsonFile } from './folder.ts';
 import {
   packReply,
@@ -113,9 +113,9 @@ export class RunRecord {
     };
   }
 
-  /** The text of a model call, from while it streams. */
-  streamedText(call: number): CallText {
-    return new CallText(this.folder, call, this.reply(call));
+  /** The text of a model call or of its reasoning, from while it streams. */
+  streamedText(call: number, kind: TextKind = 'text'): CallText {
+    return new CallText(this.folder, { call, kind }, this.reply(call));
   }
 
   result(id: string): JsonFile<StoredResult> {
