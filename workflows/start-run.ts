@@ -18,6 +18,8 @@ const LOCAL_OPEN_MS = 1000;
 export interface Origin {
   /** Set when the run was started on a host's own task queue. */
   isHosted?: true;
+  /** The span that a client started the run in. */
+  traceparent?: string;
   carried?: Carried;
   lineage?: Lineage;
   settings?: RunSettings;
@@ -32,7 +34,7 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
   const { agent, prompt } = input;
   const resumes = input.resume ?? undefined;
   const settings = origin?.settings ?? settingsOf(input);
-  const { lineage } = origin ?? {};
+  const { lineage, traceparent } = origin ?? {};
 
   const started: EventOf<'run_started'> = {
     type: 'run_started',
@@ -44,6 +46,7 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
     lineage,
     labels: input.labels ?? undefined,
     context: input.context ?? undefined,
+    traceparent,
     at,
   };
   const batch: LogEvent[] = [started];

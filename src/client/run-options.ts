@@ -35,6 +35,8 @@ export interface RunOptions<Context = unknown> {
    * unused. Default: `'throw'`.
    */
   ifExists?: 'throw' | 'attach';
+  /** The W3C `traceparent` of the span that the run's trace is to join. Default: OpenTelemetry's active span. */
+  traceparent?: string;
 }
 
 const RUN_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
@@ -44,7 +46,13 @@ export function prepareRun(
   agent: string,
   options: RunOptions,
 ): { id: string; input: RunInput; memo: Record<string, RunMemo> } {
-  const { id = `run-${randomBytes(5).toString('hex')}`, deadline: instant, ifExists, ...rest } = options;
+  const {
+    id = `run-${randomBytes(5).toString('hex')}`,
+    deadline: instant,
+    ifExists,
+    traceparent: _,
+    ...rest
+  } = options;
   if (typeof id !== 'string' || !RUN_ID.test(id) || id.trim() !== id) {
     throw invalidInput(
       `${quote(id)} cannot be a run's id. Use 1 to 200 printable characters, with no space at either end.`,

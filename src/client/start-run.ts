@@ -1,3 +1,4 @@
+import { isSpanContextValid, trace } from '@opentelemetry/api';
 import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
 import type { Agent } from '../agent/agent.ts';
 import { parseContext } from '../agent/run-context.ts';
@@ -14,6 +15,8 @@ import { RunSource } from './run-source.ts';
 
 /** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
 const WORKFLOW_TASK_TIMEOUT_MS = 4000;
+
+const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;
 
 interface Destination {
   client: Client;
@@ -66,11 +69,13 @@ export async function startRun<Output>(
     : prepared;
   // The record outlives Temporal's memory of an id.
   if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
+  // These are not in the input, since a worker of an earlier release refuses a field there that it does not know.
+  const origin = { isHosted: HOST_QUEUE.test(taskQueue) || undefined, traceparent: traceparentOf(options) };
   await (workerClient ?? client).workflow
     .start(RUN_WORKFLOW, {
       workflowId: id,
       taskQueue,
-      args: HOST_QUEUE.test(taskQueue) ? [input, { isHosted: true }] : [input],
+      args: (origin.isHosted ?? origin.traceparent) ? [input, origin] : [input],
       requestEagerStart: workerClient !== undefined,
       workflowTaskTimeout: WORKFLOW_TASK_TIMEOUT_MS,
       memo,
@@ -81,4 +86,12 @@ export async function startRun<Output>(
     );
   source.noteStarted(memo);
   return new RunHandle(source);
+}
+
+/** A `traceparent` that is malformed is ignored, as the W3C standard asks: it often comes from a stranger's request. */
+function traceparentOf({ traceparent }: RunOptions): string | undefined {
+  const [, traceId = '', spanId = '', flags = ''] = TRACEPARENT.exec(String(traceparent).trim()) ?? [];
+  const given = { traceId, spanId, traceFlags: Number.parseInt(flags, 16) };
+  const span = [given, trace.getActiveSpan()?.spanContext()].find((each) => each && isSpanContextValid(each));
+  return span && `00-${span.traceId}-${span.spanId}-0${span.traceFlags & 1}`;
 }

@@ -40,7 +40,7 @@ export const ROUTES: Route[] = [
     status: 201,
     reply: Status,
     async handle({ backend, context, body: { agent, ...options } }) {
-      const run = await backend.start(agent, options);
+      const run = await backend.start(agent, { ...options, traceparent: context.req.header('traceparent') });
       context.header('Location', `/api/runs/${encodeURIComponent(run.id)}`);
       return run.status();
     },
