@@ -10,7 +10,10 @@ import type { Model, ModelRouter } from './model.ts';
 export type ModelSettings = Omit<
   LanguageModelV3CallOptions,
   'prompt' | 'tools' | 'toolChoice' | 'responseFormat' | 'abortSignal' | 'includeRawChunks'
->;
+> & {
+  /** How much the model reasons. Only the models of `ai` 7 read it. */
+  reasoning?: 'provider-default' | 'none' | 'minimal' | 'low' | 'medium' | 'high' | 'xhigh' | 'max';
+};
 
 /** A Standard Schema (Zod, Valibot, ArkType) or an AI SDK `jsonSchema()` that gives a `Value`. */
 type SchemaOf<Value> = { '~standard': { types?: { output: Value } | undefined } } | { _type: Value };
@@ -45,8 +48,8 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   tools?: { [Name in keyof Schemas]: Tool<Schemas[Name], NoInfer<Context>> };
   /** Types and checks the `context` that each run is given. Without it, a run may have any context, or none. */
   contextSchema?: SchemaOf<Context>;
-  /** Makes the answer a validated JSON value. */
-  output?: SchemaOf<Output>;
+  /** Makes the answer a validated JSON value. It takes a schema, or the AI SDK's `Output.object()` and its kin. */
+  output?: SchemaOf<Output> | { parseCompleteOutput(answer: { text: string }, about: never): Promise<Output> };
   /** Agents that work in turn under one budget, in place of instructions and tools. The last gives the answer. */
   phases?: readonly [...Phase[], Phase<Output>];
   /** After these steps, one call with tools off concludes. Default: 250. */

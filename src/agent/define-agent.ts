@@ -1,11 +1,13 @@
 import { asSchema } from '@ai-sdk/provider-utils';
 import type { Prices } from '../core/allowance.ts';
 import { parseDuration, type Duration } from '../core/duration.ts';
-import { invalidInput } from '../core/errors.ts';
+import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { parseReserve } from '../core/reserve.ts';
 import { quote, rootMessage } from '../core/text.ts';
 import type { Agent, Tool } from './agent.ts';
+import { describeStrayKeys } from './ai-sdk-settings.ts';
 import { isModel } from './model.ts';
+import { isSdkOutput } from './output.ts';
 
 /** Throws if `value` is not fit for the setting that `label` names. */
 type Check = (value: any, label: string) => void;
@@ -27,7 +29,22 @@ const hook = must('a function', (value) => typeof value === 'function');
 const positive = must('a number above 0', (value) => Number.isFinite(value) && value > 0);
 const price = must('a number, at least 0', (value) => Number.isFinite(value) && value >= 0);
 const share = must('a number from 0 to 1', (value) => typeof value === 'number' && value >= 0 && value <= 1);
-const model = must("an AI SDK model object of ai 6 or 7, such as openai('gpt-5')", isModel);
+
+function model(value: unknown, label: string): void {
+  // The AI SDK takes a string of this form for a model of its gateway.
+  const isGatewayId = typeof value === 'string' && /^[\w.-]+\/[\w.:-]+$/.test(value);
+  const example = isGatewayId ? `gateway(${quote(value)}), with gateway imported from 'ai'` : "openai('gpt-5')";
+  must(`an AI SDK model object of ai 6 or 7, such as ${example}`, isModel)(value, label);
+}
+
+function instructions(value: unknown, label: string): void {
+  if ([value].flat().some((message) => Object(message).role === 'system')) {
+    throw invalidInput(
+      `${label} must be a string. Give the content of the system message, or of several joined by blank lines. Timebox marks it for the prompt cache itself.`,
+    );
+  }
+  if (typeof value !== 'function') text(value, label);
+}
 
 const schema = must(
   "a Zod or other Standard Schema, or the AI SDK's jsonSchema()",
@@ -61,12 +78,12 @@ const CHECKS: Record<keyof Agent, Check> = {
   model: (value, label) => (typeof value === 'function' && !('languageModel' in value)) || model(value, label),
   fallbacks: listOf(model),
   modelSettings: object,
-  instructions: (value, label) => typeof value === 'function' || text(value, label),
+  instructions,
   tools(tools: Record<string, Tool>, label) {
     object(tools, label);
     for (const [toolName, tool] of Object.entries(tools)) checkTool(toolName, tool, `${label}[${quote(toolName)}]`);
   },
-  output: checkModelSchema,
+  output: (value, label) => isSdkOutput(value) || checkModelSchema(value, label),
   contextSchema: schema,
   phases(phases, label) {
     listOf((phase, place) => {
@@ -125,19 +142,42 @@ export function defineTool<Schema, Context = any>(tool: Tool<Schema, Context>): 
   return tool;
 }
 
-/** Refuses an agent that could not run as written, such as one with a misspelt setting. */
+/** Refuses an agent that could not run as written, such as one with a misspelt setting. One error names all such settings. */
 export function checkAgent(agent: Agent): void {
   object(agent, 'An agent');
-  name(agent.name, "An agent's name");
-  for (const [setting, value] of Object.entries(agent)) {
-    if (!Object.hasOwn(CHECKS, setting)) {
-      throw invalidInput(`An agent has no setting ${quote(setting)}. Use ${Object.keys(CHECKS).join(', ')}.`);
-    }
-    if (value !== undefined) CHECKS[setting as keyof Agent](value, `Agent "${agent.name}": ${setting}`);
+  if ('version' in agent && agent.version === 'agent-v1') {
+    throw invalidInput(
+      "This is an AI SDK agent, such as a ToolLoopAgent, which runs a loop of its own. Pass its settings to defineAgent({ name: '…', model, instructions, tools }) instead.",
+    );
   }
+  const misnamed = problemWith(name, agent.name, "An agent's name");
+  const who = misnamed.length > 0 ? 'The agent' : `Agent "${agent.name}"`;
+  const problems = [
+    ...misnamed,
+    ...describeStrayKeys(agent, Object.keys(CHECKS), 'An agent has no setting'),
+    ...Object.entries(agent)
+      .filter(([setting, value]) => setting !== 'name' && value !== undefined && Object.hasOwn(CHECKS, setting))
+      .flatMap(([setting, value]) => problemWith(CHECKS[setting as keyof Agent], value, `${who}: ${setting}`)),
+  ];
+  if (problems.length > 0) throw invalidInput(listProblems(problems));
   if (agent.report && agent.output) throw invalidInput(`Agent "${agent.name}" has a report and an output. Keep one.`);
   const misplaced = agent.phases && SETTINGS_OF_A_PHASE.find((setting) => agent[setting] !== undefined);
   if (misplaced) throw invalidInput(`Agent "${agent.name}" has phases. Set ${misplaced} on a phase's agent instead.`);
+}
+
+function problemWith(check: Check, value: unknown, label: string): string[] {
+  try {
+    check(value, label);
+    return [];
+  } catch (error) {
+    if (error instanceof TimeboxError) return [error.message];
+    throw error;
+  }
+}
+
+function listProblems(problems: string[]): string {
+  if (problems.length === 1) return problems[0]!;
+  return [`${problems.length} settings need a change:`, ...problems].join('\n- ');
 }
 
 function checkTool(toolName: string, tool: Tool & { type?: string }, label: string): void {
@@ -145,7 +185,9 @@ function checkTool(toolName: string, tool: Tool & { type?: string }, label: stri
   object(tool, label);
   checkModelSchema(tool.inputSchema, `${label}.inputSchema`);
   if (typeof tool.execute !== 'function' && tool.type !== 'provider' && tool.subAgent === undefined) {
-    throw invalidInput(`${label} needs an execute function.`);
+    throw invalidInput(
+      `${label} needs an execute function, since a run has no client-side tools. To ask a person first, add needsApproval. To take a final value, set the agent's output.`,
+    );
   }
   if (tool.timeout !== undefined) duration(tool.timeout, `${label}.timeout`);
   if (tool.subAgent?.budget !== undefined) duration(tool.subAgent.budget, `${label}: budget`);

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { JSONSchema7 } from '@ai-sdk/provider';
-import { asSchema, safeParseJSON, type FlexibleSchema } from '@ai-sdk/provider-utils';
+import type { JSONSchema7, LanguageModelV3CallOptions } from '@ai-sdk/provider';
+import { asSchema, jsonSchema, safeParseJSON, type FlexibleSchema, type Schema } from '@ai-sdk/provider-utils';
 import type { Agent } from './agent.ts';
 import { validate, type Misfit } from './validate.ts';
 
@@ -12,8 +12,37 @@ const FENCE = /```\w*[ \t]*(?:\r?\n|$)/;
 /** How data begins, be it valid JSON or not. Any other bracket is prose, as in "{name}" or "[see below]". */
 const DATA_START = /\{\s*(?:"[^"\n]*"\s*[^\w\s]|['{}/.]|[\w$]+\s*:)|\[\s*(?:["'{[\]/.\d-]|true|false|null|\w+\s*,)/g;
 
-export async function outputSchemaOf({ output }: Agent): Promise<JSONSchema7 | undefined> {
-  return output && asSchema(output as FlexibleSchema).jsonSchema;
+/** What `Output.object()`, `Output.array()` and their kin make, in `ai` 6 and 7. */
+interface SdkOutput {
+  responseFormat: PromiseLike<LanguageModelV3CallOptions['responseFormat']>;
+  parseCompleteOutput(answer: { text: string }, about: object): Promise<unknown>;
+}
+
+export function isSdkOutput(value: unknown): value is SdkOutput {
+  return typeof Object(value).parseCompleteOutput === 'function';
+}
+
+/** The schema of an agent's answer, or `undefined` if the answer is text. */
+async function answerSchemaOf({ output }: Agent): Promise<Schema | undefined> {
+  if (!isSdkOutput(output)) return output && asSchema(output as FlexibleSchema);
+  const format = await output.responseFormat;
+  if (format?.type !== 'json') return undefined;
+  const { schema, description } = format;
+  return jsonSchema(
+    { ...(description && { description }), ...schema },
+    {
+      // An `Output` keeps its schema to itself, and takes only text. It may also unwrap the value, as for an array.
+      validate: (written) =>
+        output.parseCompleteOutput({ text: JSON.stringify(written) }, { finishReason: 'stop' }).then(
+          (value) => ({ success: true, value }),
+          (error: Error) => ({ success: false, error }),
+        ),
+    },
+  );
+}
+
+export async function outputSchemaOf(agent: Agent): Promise<JSONSchema7 | undefined> {
+  return (await answerSchemaOf(agent))?.jsonSchema;
 }
 
 /** Many providers ignore a response format, so the model is told of the schema as well. */
@@ -27,9 +56,9 @@ export function withOutputRule(instructions: string | undefined, schema: object 
  * The value of an answer's text, or in words for the model why it has none. Models wrap JSON in prose and in code
  * fences, so the value may be anywhere in the text, as long as no other value there fits the schema as well.
  */
-export async function parseOutput({ output }: Agent, text: string): Promise<{ value: unknown } | Misfit> {
-  if (output === undefined) return { value: text };
-  const schema = asSchema(output as FlexibleSchema);
+export async function parseOutput(agent: Agent, text: string): Promise<{ value: unknown } | Misfit> {
+  const schema = await answerSchemaOf(agent);
+  if (schema === undefined) return { value: text };
   let misfit: Misfit = { problem: 'The answer is not JSON.' };
 
   for await (const candidates of candidatesIn(text)) {
