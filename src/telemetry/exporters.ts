@@ -2,9 +2,10 @@ import {
   ROOT_CONTEXT,
   SpanStatusCode,
   trace,
-  TraceFlags,
   type Attributes,
+  type Context,
   type Meter,
+  type SpanContext,
   type SpanKind,
 } from '@opentelemetry/api';
 import { OTLPMetricExporter as JsonMetrics } from '@opentelemetry/exporter-metrics-otlp-http';
@@ -14,6 +15,7 @@ import { OTLPTraceExporter as ProtobufTraces } from '@opentelemetry/exporter-tra
 import { detectResources, envDetector, resourceFromAttributes } from '@opentelemetry/resources';
 import { MeterProvider, PeriodicExportingMetricReader } from '@opentelemetry/sdk-metrics';
 import { BasicTracerProvider, BatchSpanProcessor } from '@opentelemetry/sdk-trace-base';
+import type { RunTrace } from './run-trace.ts';
 
 export type Protocols = Record<'traces' | 'metrics', 'http/protobuf' | 'http/json' | undefined>;
 
@@ -21,7 +23,7 @@ export type Protocols = Record<'traces' | 'metrics', 'http/protobuf' | 'http/jso
 export interface EndedSpan {
   name: string;
   kind: SpanKind;
-  traceId: string;
+  trace: RunTrace;
   spanId: string;
   parentId?: string;
   from: number;
@@ -34,6 +36,8 @@ export interface EndedSpan {
 interface Exporters {
   meter: Meter;
   send(span: EndedSpan): void;
+  /** The context of a span in a run's trace, which says whether that trace is sampled. */
+  contextOf(runTrace: RunTrace, spanId: string): SpanContext;
   flush(): Promise<unknown>;
 }
 
@@ -44,7 +48,7 @@ export function createExporters({ traces, metrics }: Protocols): Exporters {
   const resource = resourceFromAttributes({ 'service.name': 'timebox' }).merge(
     detectResources({ detectors: [envDetector] }),
   );
-  let next: EndedSpan;
+  let next: { traceId: string; spanId: string };
   const tracers = new BasicTracerProvider({
     resource,
     idGenerator: { generateTraceId: () => next.traceId, generateSpanId: () => next.spanId },
@@ -58,17 +62,31 @@ export function createExporters({ traces, metrics }: Protocols): Exporters {
     readers: exporter && [new PeriodicExportingMetricReader({ exporter })],
   });
 
+  const tracer = tracers.getTracer(SCOPE);
+
+  // A run's calls end before it does, and perhaps on other workers, so they cannot inherit the sampler's decision from
+  // the run's own span. The sampler is asked about a span in its place, which never ends and so is never sent.
+  function contextOf({ traceId, caller }: RunTrace, spanId: string): SpanContext {
+    next = { traceId, spanId };
+    return tracer.startSpan('invoke_agent', {}, under(caller)).spanContext();
+  }
+
   return {
+    contextOf,
     meter: meters.getMeter(SCOPE),
-    send(ended) {
-      const { name, kind, traceId, parentId, from, to, attributes, errorType } = (next = ended);
-      const parent = parentId && { traceId, spanId: parentId, traceFlags: TraceFlags.SAMPLED };
-      const context = parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
-      const span = tracers.getTracer(SCOPE).startSpan(name, { kind, attributes, startTime: new Date(from) }, context);
+    send({ name, kind, trace: runTrace, spanId, parentId, from, to, attributes, errorType }) {
+      const { traceId, caller } = runTrace;
+      const parent = parentId === undefined || parentId === caller?.spanId ? caller : contextOf(runTrace, parentId);
+      next = { traceId, spanId };
+      const span = tracer.startSpan(name, { kind, attributes, startTime: new Date(from) }, under(parent));
       if (errorType)
         span.setAttribute('error.type', errorType).setStatus({ code: SpanStatusCode.ERROR, message: errorType });
       span.end(new Date(to));
     },
     flush: () => Promise.allSettled([tracers.forceFlush(), meters.forceFlush()]),
   };
+}
+
+function under(parent: SpanContext | undefined): Context {
+  return parent ? trace.setSpanContext(ROOT_CONTEXT, parent) : ROOT_CONTEXT;
 }

@@ -1,4 +1,7 @@
+import type { Activities, CallRequest } from '../contract/activities.ts';
 import { invalidInput } from '../core/errors.ts';
+import { RunRecord } from '../store/run-record.ts';
+import type { Store } from '../store/store.ts';
 import type { Protocols } from './exporters.ts';
 import type { AgentsOf, Telemetry } from './log-observer.ts';
 
@@ -13,7 +16,19 @@ export function telemetryFor(agentsOf: AgentsOf): Telemetry | undefined {
   const loading = import('./log-observer.ts').then(({ observeLogs }) => observeLogs(agentsOf, protocols));
   return {
     observe: (...batch) => void loading.then((telemetry) => telemetry.observe(...batch)),
+    inSpanOf: async (call, work) => (await loading).inSpanOf(call, work),
     flush: async () => (await loading).flush(),
+  };
+}
+
+/** The same activities, in which each model call and tool call has its span as OpenTelemetry's active one. */
+export function withActiveSpans(activities: Activities, telemetry: Telemetry, store: Store): Activities {
+  const inSpan = <Value>({ tail }: CallRequest, id: string | number, work: () => Promise<Value>): Promise<Value> =>
+    telemetry.inSpanOf({ record: new RunRecord(store, tail.runId), startedAt: tail.startedAt, id }, work);
+  return {
+    ...activities,
+    timeboxCallModel: (request) => inSpan(request, request.call, () => activities.timeboxCallModel(request)),
+    timeboxRunTool: (request) => inSpan(request, request.id, () => activities.timeboxRunTool(request)),
   };
 }
 

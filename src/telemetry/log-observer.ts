@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { diag, type Attributes } from '@opentelemetry/api';
+import { context, diag, trace, type Attributes } from '@opentelemetry/api';
 import { LRUCache } from 'lru-cache';
 import type { Agent } from '../agent/agent.ts';
 import { outputText } from '../agent/message-text.ts';
@@ -11,17 +11,29 @@ import type { AssistantContent } from '../store/record-entries.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import { createExporters, type Protocols } from './exporters.ts';
 import { RunSpans } from './run-spans.ts';
+import { RunTrace } from './run-trace.ts';
 
 const FOLLOWED_RUNS = 1000;
 /** A collector that is down must not hold a process up. */
 const FLUSH_TIMEOUT_MS = 3000;
+/** The longest that a call waits for a slow store to say which trace it is in. It then goes ahead in none. */
+const TRACE_TIMEOUT_MS = 500;
 const OVERSHOOT_BUCKETS_S = [0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60, 600];
 
-/** Turns runs' logs into spans and metrics. Nothing that it does can delay or fail a run. */
+/** Turns runs' logs into spans and metrics. Nothing that it does can fail a run. */
 export interface Telemetry {
   /** To be told of each batch by the one worker that stored it, so that nothing is reported twice. */
   observe(record: RunRecord, index: number, batch: LogEvent[]): void;
+  /** Does a model call's or a tool call's work with its span active, so that the user's own spans go under it. */
+  inSpanOf<Value>(call: Call, work: () => Promise<Value>): Promise<Value>;
   flush(): Promise<void>;
+}
+
+interface Call {
+  record: RunRecord;
+  /** When its run started. */
+  startedAt: number;
+  id: string | number;
 }
 
 export type AgentsOf = (runId: string) => ReadonlyMap<string, Agent> | undefined;
@@ -44,6 +56,20 @@ export function observeLogs(agentsOf: AgentsOf, protocols: Protocols): Telemetry
     advice: { explicitBucketBoundaries: OVERSHOOT_BUCKETS_S },
   });
   const runs = new LRUCache<string, Promise<Followed | undefined>>({ max: FOLLOWED_RUNS });
+  const traces = new LRUCache<string, Promise<RunTrace>>({ max: FOLLOWED_RUNS });
+
+  function traceOf(record: RunRecord, startedAt: number): Promise<RunTrace> {
+    const key = `${startedAt} ${record.runId}`;
+    const reading = traces.get(key) ?? RunTrace.read(record);
+    traces.set(key, reading);
+    reading.catch(() => traces.delete(key));
+    return reading;
+  }
+
+  async function openSpans(record: RunRecord, started: EventOf<'run_started'>): Promise<RunSpans> {
+    const agent = agentsOf(record.runId)?.get(started.agent);
+    return new RunSpans(started, await traceOf(record, started.at), agent);
+  }
 
   function recordEndingMetrics(
     { agent, deadline }: RunState,
@@ -69,9 +95,7 @@ export function observeLogs(agentsOf: AgentsOf, protocols: Protocols): Telemetry
     // When a run has moved between workers, this one has missed some batches. The workers that stored them have
     // reported their spans, so they are read only to bring the state up to date.
     const missed = await record.readBatches(earlier?.batches ?? 0, index);
-    const spans =
-      earlier?.spans ??
-      (await RunSpans.open(record, (missed[0] ?? batch[0]) as EventOf<'run_started'>, agentsOf(record.runId)));
+    const spans = earlier?.spans ?? (await openSpans(record, (missed[0] ?? batch[0]) as EventOf<'run_started'>));
     for (const event of missed) spans.addEvent(event);
 
     for (const event of batch) {
@@ -89,6 +113,14 @@ export function observeLogs(agentsOf: AgentsOf, protocols: Protocols): Telemetry
         reportBatch(known, record, index, batch),
       );
       runs.set(record.runId, reported.catch(noteLoss));
+    },
+    async inSpanOf({ record, startedAt, id }, work) {
+      if (!protocols.traces) return work();
+      const tooSlow = sleep(TRACE_TIMEOUT_MS, undefined, { ref: false });
+      const runTrace = await Promise.race([traceOf(record, startedAt).catch(noteLoss), tooSlow]);
+      if (runTrace === undefined) return work();
+      const span = exporters.contextOf(runTrace, runTrace.spanId(record.runId, id));
+      return context.with(trace.setSpanContext(context.active(), span), work);
     },
     async flush() {
       const flushed = Promise.all(runs.values()).then(() => exporters.flush());

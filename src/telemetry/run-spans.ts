@@ -1,15 +1,13 @@
-import { createHash } from 'node:crypto';
 import { SpanKind, type Attributes } from '@opentelemetry/api';
 import type { Agent } from '../agent/agent.ts';
 import { isModel } from '../agent/model.ts';
 import { applyEvent } from '../core/apply-event.ts';
 import { timeLeft } from '../core/budget.ts';
-import { childRunId } from '../core/children.ts';
 import type { EventOf, LogEvent } from '../core/events.ts';
 import { initialState, type RunState } from '../core/run-state.ts';
 import type { Usage } from '../core/usage.ts';
-import type { RunRecord } from '../store/run-record.ts';
 import type { EndedSpan } from './exporters.ts';
+import type { RunTrace } from './run-trace.ts';
 
 type ModelEnd = EventOf<'model_call_succeeded' | 'model_call_failed' | 'model_call_cut'>;
 type Start = { at: number; remainingMs?: number };
@@ -23,30 +21,17 @@ const PROVIDER_NAMES: Record<string, string> = {
 
 /**
  * Reads spans, in the GenAI conventions, off a run's log. The log ends every call that it starts, so a call that was cut
- * or whose worker died has its span too. Ids are hashes of places in the run, which every worker can work out.
+ * or whose worker died has its span too.
  */
 export class RunSpans {
   state: RunState;
-  readonly #traceId: string;
+  readonly #trace: RunTrace;
   readonly #agent?: Agent;
   readonly #starts = new Map<string | number, Start>();
 
-  static async open(
-    record: RunRecord,
-    started: EventOf<'run_started'>,
-    agents: ReadonlyMap<string, Agent> | undefined,
-  ): Promise<RunSpans> {
-    const root = await record.sibling(started.lineage?.rootId ?? started.runId).readHeader();
-    return new RunSpans(
-      initialState(started),
-      hash(`${root?.startedAt} ${root?.runId}`, 32),
-      agents?.get(started.agent),
-    );
-  }
-
-  private constructor(state: RunState, traceId: string, agent: Agent | undefined) {
-    this.state = state;
-    this.#traceId = traceId;
+  constructor(started: EventOf<'run_started'>, trace: RunTrace, agent: Agent | undefined) {
+    this.state = initialState(started);
+    this.#trace = trace;
     this.#agent = agent;
   }
 
@@ -107,7 +92,7 @@ export class RunSpans {
   }
 
   #runSpan(event: EventOf<'run_ended'>): EndedSpan {
-    const { runId, agent, usage, lineage } = this.state;
+    const { runId, agent, usage } = this.state;
     const attributes = {
       ...tokenAttributes(usage),
       'timebox.status': event.status,
@@ -116,8 +101,7 @@ export class RunSpans {
     };
     return {
       ...this.#end('run', event, 'invoke_agent', agent, attributes),
-      // A child run's id is also the place of the tool call that started it, so its hash is that call's span id.
-      parentId: lineage && this.#spanId(runId),
+      parentId: this.#trace.parentIdOf(runId),
       errorType: event.reason ?? undefined,
     };
   }
@@ -139,9 +123,9 @@ export class RunSpans {
     return {
       name: subject === undefined ? operation : `${operation} ${subject}`,
       kind: SpanKind.INTERNAL,
-      traceId: this.#traceId,
-      spanId: this.#spanId(childRunId(runId, String(call))),
-      parentId: this.#spanId(childRunId(runId, 'run')),
+      trace: this.#trace,
+      spanId: this.#trace.spanId(runId, call),
+      parentId: this.#trace.spanId(runId, 'run'),
       from: start.at,
       to: at,
       attributes: {
@@ -155,10 +139,6 @@ export class RunSpans {
     };
   }
 
-  #spanId(place: string): string {
-    return hash(`${this.#traceId} ${place}`, 16);
-  }
-
   #remainingMs(at: number): number | undefined {
     return this.state.deadline === null ? undefined : timeLeft(this.state.deadline, at);
   }
@@ -166,8 +146,4 @@ export class RunSpans {
 
 function tokenAttributes(usage: Usage | undefined): Attributes {
   return { 'gen_ai.usage.input_tokens': usage?.inputTokens, 'gen_ai.usage.output_tokens': usage?.outputTokens };
-}
-
-function hash(text: string, length: number): string {
-  return createHash('sha256').update(text).digest('hex').slice(0, length);
 }

@@ -8,7 +8,7 @@ import type { Agent } from '../agent/agent.ts';
 import { defaultStore } from '../home/directories.ts';
 import { applySecretsOptions, type SecretsOptions } from '../models/known-secrets.ts';
 import type { Store } from '../store/store.ts';
-import { telemetryFor } from '../telemetry/index.ts';
+import { telemetryFor, withActiveSpans } from '../telemetry/index.ts';
 
 /** Options of {@link timeboxPlugin}. */
 export interface TimeboxPluginOptions extends SecretsOptions {
@@ -49,13 +49,14 @@ export function pluginFor(
   tuning: WorkerTuning = {},
 ): WorkerPlugin {
   const telemetry = telemetryFor((runId) => resolver.agentsOf(runId));
-  const activities = createActivities({
+  const untraced = createActivities({
     ...tuning,
     resolver,
     store,
     clockFor: tuning.clockFor ?? serverClocks(),
     telemetry,
   });
+  const activities = telemetry ? withActiveSpans(untraced, telemetry, store) : untraced;
   return {
     name: 'timebox',
     configureWorker: (options) => ({ ...options, activities: { ...options.activities, ...activities } }),
