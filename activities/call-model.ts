@@ -1,20 +1,26 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { contentLimitsOf } from '../src/agent/agent-limits.ts';
 import { parseContext } from '../src/agent/run-context.ts';
-import type { Joined, ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
-import { withCost, type Exhausted } from '../src/core/allowance.ts';
+import type { Joined, ModelOutcome, ModelRequest, Timed } from '../src/contract/activities.ts';
+import { isMetered, withCost, type Exhausted } from '../src/core/allowance.ts';
 import type { AttemptFailure } from '../src/core/events.ts';
+import type { Usage } from '../src/core/usage.ts';
 import { droppedContextWarning } from '../src/models/quirks/dropped-context.ts';
+import type { Permit } from '../src/models/rate-limiter.ts';
 import type { ReplyOutcome } from '../src/models/reply.ts';
 import { streamReply } from '../src/models/stream-reply.ts';
+import { usageSoFar } from '../src/store/call-usage.ts';
 import type { JsonFile } from '../src/store/folder.ts';
 import { packReply, textOf, type StoredReply } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
+import { CallMeter } from './call-meter.ts';
 import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
 import { interpretReply, summarizeReply } from './interpret-reply.ts';
-import { planCall, type CallPlan, type CallSource } from './plan-call.ts';
+import { planCall, withLessTime, type CallPlan, type CallSource } from './plan-call.ts';
+import { reportProgressWhile } from './reports-to-runs.ts';
 import { StreamedReply } from './streamed-text.ts';
 import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
+import { takeTurn } from './take-turn.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** An answer that stalls for this share of the reserve is given up, while there is still time for another. */
@@ -44,34 +50,40 @@ async function attempt(
   text: StreamedReply,
 ): Promise<ModelOutcome> {
   const { record } = worker.run(request.tail);
-  const timed = (): { startedAt: number; finishedAt: number } => ({
-    startedAt: scope.startedAt,
-    finishedAt: scope.clock.now(),
-  });
+  let { startedAt } = scope;
+  const timed = (): Timed => ({ startedAt, finishedAt: scope.clock.now() });
 
   const source = await unlessAborted(readSource(worker, request), scope);
-  const plan = planCall(request, source, scope.remainingMs());
+  let plan = planCall(request, source, scope.remainingMs());
   if ('failure' in plan) return { type: 'failure', ...plan, ...timed() };
 
   scope.checkMayStart();
-  const {
-    address = plan.model.modelId,
-    warnings = [],
-    ...outcome
-  } = await stream(request, { source, plan, scope, text });
+  const leftMs = scope.remainingMs();
+  const waiting = new AbortController();
+  if (request.afterWait) giveWayAtReserve(request, scope, waiting.signal);
+  const turn = await takeTurn(worker, request, { plan, scope }).finally(() => waiting.abort());
+  if ('type' in turn) return { ...turn, ...timed() };
+  if (request.afterWait) {
+    startedAt = scope.clock.now();
+    plan = withLessTime(plan, request, source, Math.min(1, scope.remainingMs() / leftMs || 0));
+  }
+
+  const sent = await sendMetered(request, { source, plan, scope, text, record, permit: turn.permit });
+  const { address = plan.model.modelId, warnings = [], usage, ...outcome } = sent;
   scope.checkTime();
+  if (request.prices && plan.price === undefined) {
+    warnings.push(`The cost leaves out the model "${plan.model.modelId}". Add it to the agent's prices.`);
+  }
   const failed = (failure: AttemptFailure): ModelOutcome => ({
     type: 'failure',
     failure: { ...failure, address },
     warnings,
     ...timed(),
   });
-  if ('failure' in outcome) {
-    const { usage } = outcome.failure;
-    return failed({ ...outcome.failure, usage: usage && withCost(usage, plan.price) });
-  }
+  if ('failure' in outcome) return failed({ ...outcome.failure, usage });
 
-  const interpreted = await unlessAborted(interpretReply(outcome.reply, { request, plan, source }), scope);
+  const interpreting = interpretReply(outcome.reply, { request, plan, source, usage: usage! });
+  const interpreted = await unlessAborted(interpreting, scope);
   warnings.push(...(interpreted.warnings ?? []));
   const reply: StoredReply = { ...interpreted, address, ...timed() };
   const problem = whyUnusable(reply, outcome.reply.cappedBy === 'budget' ? plan.affordable?.boundBy : undefined);
@@ -117,9 +129,46 @@ async function readSource(worker: WorkerState, request: ModelRequest): Promise<C
   return { agent, context, conversation, definition, isPhased };
 }
 
+interface Sending {
+  source: CallSource;
+  plan: CallPlan;
+  scope: Supervised;
+  text: StreamedReply;
+}
+
+/**
+ * Sends the request, and tells the rate limit what it used however it ends. The `usage` that is returned is the
+ * provider's count. Where there is none, a run with prices or a budget gets an estimate, or its cost would be too low.
+ */
+async function sendMetered(
+  request: ModelRequest,
+  { record, permit, ...sending }: Sending & { record: RunRecord; permit?: Permit },
+): Promise<ReplyOutcome & { usage?: Usage }> {
+  const { plan, scope } = sending;
+  const meter = new CallMeter(plan, isMetered(request) ? usageSoFar(record, request.call) : undefined);
+  let usageNow = (): Usage | undefined => meter.estimate();
+  scope.noteSent({ ...request.afterWait, usage: () => (isMetered(request) ? usageNow() : undefined) });
+
+  const outcome = await stream(request, sending, meter).catch((error: unknown) => {
+    meter.stopAt(usageNow());
+    permit?.release({ usage: usageNow() });
+    throw error;
+  });
+  const failure = 'failure' in outcome ? outcome.failure : undefined;
+  const counted = 'reply' in outcome ? outcome.reply.usage : failure?.usage;
+  const isBilled = counted !== undefined || outcome.isBilled;
+  const used = counted?.totalTokens ? withCost(counted, plan.price) : isBilled ? meter.estimate() : undefined;
+  usageNow = () => used;
+  if (failure) meter.stopAt(used);
+  else meter.stop();
+  permit?.release({ usage: used, refusal: failure?.isRateLimited && failure });
+  return { ...outcome, usage: isMetered(request) ? used : counted };
+}
+
 async function stream(
   request: ModelRequest,
-  { source, plan, scope, text }: { source: CallSource; plan: CallPlan; scope: Supervised; text: StreamedReply },
+  { source, plan, scope, text }: Sending,
+  meter: CallMeter,
 ): Promise<ReplyOutcome> {
   const streaming = new AbortController();
   const noteContent = giveWayAtReserve(request, scope, streaming.signal);
@@ -134,6 +183,7 @@ async function stream(
       ...contentLimitsOf(source.agent),
       onReasoning: reportReasoning(request, scope, streaming.signal),
       onReasoningText: (piece) => text.addReasoning(piece),
+      onOutput: (piece) => meter.addOutput(piece),
       onContent(piece) {
         if (request.purpose !== 'compaction') text.add(piece);
         scope.reportProgress();
@@ -178,24 +228,12 @@ function giveWayAtReserve(
  * A model may reason for minutes and send nothing, and an idle timeout would then end a healthy run. So an open block
  * of reasoning counts as progress. Returns the function that is to be told when one opens and closes.
  */
-function reportReasoning(
-  { watchers = [] }: ModelRequest,
-  scope: Supervised,
-  until: AbortSignal,
-): (isOpen: boolean) => void {
-  const everyMs = Math.ceil(Math.min(...watchers.map((watcher) => watcher.everyMs)));
-  let isReasoning = false;
-  let pulsing: Promise<void> | undefined;
-
-  async function pulse(): Promise<void> {
-    for (;;) {
-      if (isReasoning) scope.reportProgress();
-      await scope.clock.alarm(everyMs, until);
-    }
-  }
+function reportReasoning(request: ModelRequest, scope: Supervised, until: AbortSignal): (isOpen: boolean) => void {
+  let isReasoning: boolean | undefined;
   return (isOpen) => {
+    const isFirst = isReasoning === undefined;
     isReasoning = isOpen;
-    if (watchers.length > 0) pulsing ??= pulse().catch(() => {});
+    if (isFirst) reportProgressWhile(() => isReasoning!, request, scope, until);
   };
 }
 

@@ -2,6 +2,7 @@ import { callScope, type CallScope } from '../src/agent/call-scope.ts';
 import type { Clock } from '../src/agent/clock.ts';
 import type { CallBounds, CallOutcome } from '../src/contract/activities.ts';
 import { timeLeft } from '../src/core/budget.ts';
+import type { Usage } from '../src/core/usage.ts';
 
 /** What the code of a model or tool call is given. */
 export interface Supervised extends CallScope {
@@ -11,6 +12,8 @@ export interface Supervised extends CallScope {
   /** Ends the call as if its time were up. */
   giveWay(this: void): void;
   reportProgress(this: void): void;
+  /** Says that a model's request is being sent. `timeoutMs` counts from now, and `usage` gives its estimate so far. */
+  noteSent(this: void, request: { timeoutMs?: number; usage(): Usage | undefined }): void;
   /** Throws if the call is over. Timers can lag, as after a pause, so this reads the clock. */
   checkTime(this: void): void;
   /** Also throws if this worker stalled for so long that another may have made the call by now. */
@@ -45,6 +48,7 @@ export class Call {
   #bounds: CallBounds;
   #attendant: Attendant;
   #alarm?: AbortController;
+  #sent?: { at: number; timeoutMs?: number; usage(): Usage | undefined };
   #isTimeUp = false;
   #isOver = false;
 
@@ -74,7 +78,13 @@ export class Call {
   }
 
   get endsAt(): number {
-    return Math.min(this.#startedAt + this.#bounds.timeoutMs, this.#bounds.limit ?? Infinity);
+    const { at = 0, timeoutMs = Infinity } = this.#sent ?? {};
+    return Math.min(this.#startedAt + this.#bounds.timeoutMs, at + timeoutMs, this.#bounds.limit ?? Infinity);
+  }
+
+  /** What a model call has used so far, once its request has been sent. */
+  get usage(): Usage | undefined {
+    return this.#sent?.usage();
   }
 
   isAttendedBy(attendant: Attendant): boolean {
@@ -98,7 +108,8 @@ export class Call {
       return await callScope.run(scope, work, scope);
     } catch (error) {
       if (!this.#isTimeUp || error !== scope.abortSignal.reason) throw error;
-      return { type: 'timeout', startedAt: this.#startedAt, finishedAt: Math.min(this.clock.now(), this.endsAt) };
+      const timed = { startedAt: this.#startedAt, finishedAt: Math.min(this.clock.now(), this.endsAt) };
+      return { type: 'timeout', ...timed, ...(this.#sent && { sentAt: this.#sent.at, usage: this.usage }) };
     } finally {
       this.#isOver = true;
       this.#alarm?.abort(null);
@@ -119,6 +130,10 @@ export class Call {
       bounds: () => this.#bounds,
       giveWay: () => this.#timeOut(),
       reportProgress: () => abortSignal.aborted || onProgress(),
+      noteSent: (request) => {
+        this.#sent = { ...request, at: clock.now() };
+        if (request.timeoutMs !== undefined) this.#armAlarm();
+      },
       remainingMs: () => timeLeft(this.#bounds.yieldAt ?? this.#bounds.limit, clock.now()),
       callRemainingMs: () => timeLeft(this.endsAt, clock.now()),
       checkTime,

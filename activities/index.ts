@@ -4,6 +4,7 @@ import { TimeboxError } from '../src/core/errors.ts';
 import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
 import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
+import { readUsageOfCall } from './call-meter.ts';
 import { callModel } from './call-model.ts';
 import { briefOf } from './digests.ts';
 import { adoptDraft } from './drafts.ts';
@@ -24,6 +25,7 @@ export function createActivities(options: ActivityOptions): Activities {
     timeboxRunTool: (request) => runTool(worker, request),
     timeboxJoinCall: (request) => joinCall(worker, request),
     timeboxReadOutcome: ({ run, id }) => readOutcome(worker.run(run).record, id),
+    timeboxReadCallUsage: (request) => readUsageOfCall(worker, request),
     timeboxReadChild: (request) => readChild(options.store, request),
     timeboxRecoverToolCall: (request) => recoverToolCall(worker, request),
 

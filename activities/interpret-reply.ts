@@ -5,7 +5,6 @@ import { parseOutput } from '../src/agent/output.ts';
 import { prepareCall } from '../src/agent/agent-tools.ts';
 import { agentOf } from '../src/agent/sub-agent.ts';
 import { inline, type Answer, type ModelOutcome, type ModelRequest } from '../src/contract/activities.ts';
-import { withCost } from '../src/core/allowance.ts';
 import { joinContinuation } from '../src/core/continuation.ts';
 import type { ChildCall, Purpose, Unfinished } from '../src/core/events.ts';
 import { DONE_MARKER } from '../src/core/messages.ts';
@@ -30,10 +29,10 @@ type Warn = (warning: string | undefined) => void;
 /** Works out all that follows from a reply, so that a worker which only finds it in the record need not. */
 export async function interpretReply(
   reply: Reply,
-  { request, plan, source }: { request: ModelRequest; plan: CallPlan; source: CallSource },
+  { request, plan, source, usage }: { request: ModelRequest; plan: CallPlan; source: CallSource; usage: Usage },
 ): Promise<Omit<StoredReply, 'startedAt' | 'finishedAt'>> {
   const { purpose, contextTokens } = request;
-  const common = { model: plan.model.modelId, purpose, usage: withCost(usageOf(reply, request), plan.price) };
+  const common = { model: plan.model.modelId, purpose, usage };
   if (purpose === 'compaction') {
     const compacted = compactedText(source.conversation.messages, reply.text, contextTokens);
     const left = estimateTokens(JSON.stringify(source.definition) + compacted);
@@ -58,13 +57,6 @@ export async function interpretReply(
       ? reply.usage.totalTokens
       : contextTokens + estimateTokens(JSON.stringify(reply.content)),
   };
-}
-
-/** Some servers count no tokens. Their calls are estimated where there is a budget, or it would never run out. */
-function usageOf({ usage, content }: Reply, { allowance, contextTokens }: ModelRequest): Usage {
-  if (allowance === undefined || usage.totalTokens > 0) return usage;
-  const outputTokens = estimateTokens(JSON.stringify(content));
-  return { inputTokens: contextTokens, outputTokens, totalTokens: contextTokens + outputTokens };
 }
 
 /** What a reply with no tool calls amounts to, together with the pieces before it. */

@@ -7,8 +7,11 @@ import { affordableOutput, type Exhausted, type Price } from '../src/core/allowa
 import { continuationPrompt } from '../src/core/continuation.ts';
 import type { AttemptFailure, Purpose } from '../src/core/events.ts';
 import { CONCLUSION_PROMPT, DRAFT_PROMPT, LAST_TURN_PROMPT, lengthAdvice, nudgeMessage } from '../src/core/messages.ts';
+import { roundWords } from '../src/core/reserve.ts';
 import { estimateTokens, rootMessage } from '../src/core/text.ts';
+import type { Usage } from '../src/core/usage.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
+import { rateLimitOf, type RateLimited } from '../src/models/rate-limit.ts';
 import type { Conversation } from '../src/store/conversation.ts';
 import { withInstructions } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
@@ -33,12 +36,16 @@ export interface CallSource {
 }
 
 export interface CallPlan {
+  /** Without the wrapper of `rateLimit`, if it has one. */
   model: Model;
+  rateLimit?: RateLimited;
   call: Omit<LanguageModelV3CallOptions, 'abortSignal'>;
   /** What was added to the conversation for this request. */
   prompt?: string;
   /** The answer so far, if this request is for the rest of it. */
   continues?: string;
+  /** An estimate. */
+  input: Pick<Usage, 'inputTokens' | 'cachedInputTokens'>;
   price?: Price;
   /** The output that the run can still pay for, and the budget that sets that bound. */
   affordable?: { tokens: number; boundBy: Exhausted };
@@ -52,12 +59,15 @@ interface NoPlan {
 
 /** Decides what to send, and to which model. */
 export function planCall(request: ModelRequest, source: CallSource, remainingMs: number): CallPlan | NoPlan {
-  const model = chooseModel(source, request, remainingMs);
-  if (!isModel(model)) return model;
+  const chosen = chooseModel(source, request, remainingMs);
+  if (!isModel(chosen)) return chosen;
+  const rateLimit = rateLimitOf(chosen);
+  const model = rateLimit?.model ?? chosen;
 
   const { allowance, prices = {} } = request;
   const price = Object.hasOwn(prices, model.modelId) ? prices[model.modelId] : undefined;
-  const plan = { model, price, ...contentOf(request, source) };
+  const content = contentOf(request, source);
+  const plan = { model, rateLimit, price, ...content, input: estimateInput(request, source, { model, ...content }) };
   if (allowance === undefined) return plan;
 
   if (allowance.cost !== undefined && price === undefined) {
@@ -69,6 +79,25 @@ export function planCall(request: ModelRequest, source: CallSource, remainingMs:
   if (isEnough) return { ...plan, affordable };
   const message = `What is left cannot pay for a request of about ${inputTokens} tokens.`;
   return { failure: { kind: affordable.boundBy, message } };
+}
+
+/** The plan for a call that has waited, and has only `shareLeft` of the time that its answer's length was chosen for. */
+export function withLessTime(plan: CallPlan, request: ModelRequest, source: CallSource, shareLeft: number): CallPlan {
+  if (request.words === undefined) return plan;
+  return { ...plan, ...contentOf({ ...request, words: roundWords(request.words * shareLeft) }, source) };
+}
+
+/** What the same model last read from its cache, or wrote to it, is taken to be there still. */
+function estimateInput(
+  { purpose, contextTokens }: ModelRequest,
+  { conversation: { latestReply } }: CallSource,
+  { model, call, prompt = '' }: Pick<CallPlan, 'model' | 'call' | 'prompt'>,
+): CallPlan['input'] {
+  if (purpose === 'compaction') return { inputTokens: estimateTokens(JSON.stringify(call.prompt)) };
+  const inputTokens = contextTokens + estimateTokens(prompt);
+  const { cachedInputTokens = 0, cacheWriteTokens = 0 } = latestReply?.model === model.modelId ? latestReply.usage : {};
+  const cached = Math.min(inputTokens, cachedInputTokens + cacheWriteTokens);
+  return { inputTokens, ...(cached > 0 && { cachedInputTokens: cached }) };
 }
 
 function chooseModel(

@@ -5,6 +5,7 @@ import type { Watcher } from '../src/core/events.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import type { Store } from '../src/store/store.ts';
+import type { Supervised } from './call.ts';
 
 /** Tells runs with an idle timeout of progress, no more often than each has asked. */
 export class ProgressReports {
@@ -21,6 +22,23 @@ export class ProgressReports {
         .catch(() => {});
     }
   }
+}
+
+/** Reports progress at intervals while `isActive` holds and `until` has not aborted, if any run has an idle timeout. */
+export function reportProgressWhile(
+  isActive: () => boolean,
+  { watchers = [] }: { watchers?: Watcher[] },
+  scope: Supervised,
+  until: AbortSignal,
+): void {
+  const everyMs = Math.ceil(Math.min(...watchers.map((watcher) => watcher.everyMs)));
+  async function pulse(): Promise<void> {
+    for (;;) {
+      if (isActive()) scope.reportProgress();
+      await scope.clock.alarm(everyMs, until);
+    }
+  }
+  if (watchers.length > 0) pulse().catch(() => {});
 }
 
 /** Tells runs of faults that their activities keep retrying. A workflow hears of no failure while a retry is to come. */

@@ -6,6 +6,7 @@ import { UNKNOWN_AGENT } from '../src/contract/activities.ts';
 import type { LogTail, RunKey } from '../src/core/events.ts';
 import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
 import { quote } from '../src/core/text.ts';
+import { RateLimiters } from '../src/models/rate-limiter.ts';
 import type { Conversation } from '../src/store/conversation.ts';
 import { RunIndex } from '../src/store/run-index.ts';
 import { RunRecord } from '../src/store/run-record.ts';
@@ -51,6 +52,8 @@ export class WorkerState {
   readonly calls = new CallsInFlight();
   readonly progress = new ProgressReports();
   readonly troubles = new TroubleReports();
+  /** For a worker whose clock skips time. Any other uses the limiters of its process. */
+  readonly ownLimiters = new RateLimiters();
   readonly #opening = new Set<string>();
   readonly #runs: LRUCache<string, { run: CachedRun }>;
 

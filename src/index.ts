@@ -15,6 +15,7 @@ export { TimeboxError } from './core/errors.ts';
 export { TIME_BUDGET_NOTICE } from './core/messages.ts';
 export type { RunResult, RunStatus } from './core/run-status.ts';
 export { startTimebox, type Timebox } from './host/start-timebox.ts';
+export { rateLimit, type RateLimitOptions } from './models/rate-limit.ts';
 export { directoryStore } from './store/directory-store.ts';
 export { s3Store } from './store/s3-store.ts';
 export type { Store } from './store/store.ts';

@@ -1,19 +1,23 @@
-import type { Answer, CallBounds, ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
-import { leftOf } from '../src/core/allowance.ts';
+import type { Answer, CallBounds, CallId, ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
+import { isMetered, leftOf } from '../src/core/allowance.ts';
 import { clamp, hasPassed, timeLeft } from '../src/core/budget.ts';
 import { compactionTokens } from '../src/core/compaction.ts';
 import { draftLimit } from '../src/core/drafts.ts';
-import { formatDuration } from '../src/core/duration.ts';
+import { formatDuration, LONGEST_DURATION_MS } from '../src/core/duration.ts';
 import type { AttemptFailure, Purpose } from '../src/core/events.ts';
 import { CARRY_ON_MESSAGE } from '../src/core/messages.ts';
 import { reserveMs, wordsWithin, workLimit } from '../src/core/reserve.ts';
 import { nudgeFor, planAttempt, providerWait } from '../src/core/retry.ts';
-import { aboutRun, attemptCall, useRecord } from './run-activity.ts';
+import type { Usage } from '../src/core/usage.ts';
+import { aboutRun, attemptCall, lastLook, looksUpUsage, useRecord, type Attempt } from './run-activity.ts';
 import type { Run } from './run.ts';
 
 const MAX_CORRECTIONS = 2;
 
-/** Makes one attempt at a model call. */
+/**
+ * Makes one attempt at a model call. If its activity finds no room under the model's rate limit, a second one waits for
+ * room and makes the call. Only the run's own limits bound that activity, which keeps the model's timeout itself.
+ */
 export async function callModel(
   run: Run,
   { purpose, fallback }: { purpose: Purpose; fallback: number },
@@ -24,45 +28,102 @@ export async function callModel(
   // Only the activity can see whether the answer is streaming, so it gives way at the reserve by itself.
   const mayYield = purpose !== 'answer' && purpose !== 'conclusion' && !run.isWorkOver();
   const yieldAt = (): number | undefined => (mayYield ? yieldAtOf(run, purpose) : undefined);
-  const bounds = (): CallBounds => ({
-    limit: run.state.deadline,
-    yieldAt: yieldAt(),
-    timeoutMs: run.policy.modelTimeoutMs,
-  });
   const cameNearer = (line: number | null): boolean => (workLimit(run.state) ?? Infinity) < (line ?? Infinity);
   const isCut = (line: number | null): boolean =>
     mayYield && run.isWorkOver() && (run.state.finishing || cameNearer(line));
-  const request = requestFor(run, purpose, fallback, yieldAt());
-  const { call, step, limit } = request;
+  const { modelTimeoutMs } = run.policy;
+  const { deadline: limit, steps, modelCall } = run.state;
+  const call = modelCall.number + 1;
+  const id = { call, attempt: 1 };
 
-  const cut = (): void => run.emit({ type: 'model_call_cut', call, reason: run.cutReason() });
-  const fail = (failure: AttemptFailure): void => run.emit({ type: 'model_call_failed', call, failure });
-  const timeOut = (): void =>
-    fail({
-      kind: 'transient',
-      message: `The model call timed out after ${formatDuration(run.policy.modelTimeoutMs)}.`,
-    });
-  const commit = (outcome: ModelOutcome): void => {
-    run.warn(outcome.warnings);
-    if (outcome.type === 'timeout') return timeOut();
-    if (outcome.type === 'failure') return fail(outcome.failure);
-    const { type: _, warnings: _warnings, answer, startedAt, finishedAt, ...reply } = outcome;
-    run.emit({ type: 'model_call_succeeded', call, ...reply, elapsedMs: finishedAt - startedAt });
-    if (answer) (purpose === 'draft' ? takeDraft : takeAnswer)(run, answer, finishedAt);
-  };
+  function send(isQueued: boolean): Promise<Attempt<ModelOutcome>> {
+    const timeoutMs = isQueued ? LONGEST_DURATION_MS : modelTimeoutMs;
+    const bounds = (): CallBounds => ({ limit: run.state.deadline, yieldAt: yieldAt(), timeoutMs });
+    const request = {
+      ...requestFor(run, { call, purpose, fallback, yieldAt: yieldAt() }),
+      ...(isQueued && { attempt: (id.attempt = 2), afterWait: { timeoutMs: modelTimeoutMs } }),
+    };
+    return attemptCall(run, { id, bounds, isCut, isQueued }, (activities, tail) =>
+      activities.timeboxCallModel({ tail, ...request }),
+    );
+  }
 
-  run.emit({ type: 'model_call_started', call, step, purpose, fallback: request.fallback, timeoutMs: time.timeoutMs });
-  const attempt = await attemptCall(run, { id: { call, attempt: 1 }, bounds, isCut }, (activities, tail) =>
-    activities.timeboxCallModel({ tail, ...request }),
-  );
-  run.isEndCertain = attempt.type === 'cut' && !!attempt.isConfirmed && hasPassed(run.state.deadline, Date.now());
-  if (attempt.type === 'cut' || run.state.stop !== undefined) return cut();
-  if (attempt.type === 'reported') return commit(attempt.outcome);
+  const started = { call, step: steps + 1, purpose, fallback: fallback || undefined, timeoutMs: time.timeoutMs };
+  run.emit({ type: 'model_call_started', ...started });
+  let attempt = await send(false);
+  if (attempt.type === 'reported' && attempt.outcome.type === 'rate_limited' && run.state.stop === undefined) {
+    const { model, cause } = attempt.outcome;
+    run.emit({ type: 'waiting_for_rate_limit', call, model, cause });
+    if (run.isOver() || (mayYield && run.isWorkOver())) return cutCall(run, id, attempt.outcome);
+    attempt = await send(true);
+  }
+
+  const outcome = attempt.type === 'lost' ? undefined : attempt.outcome;
+  run.isEndCertain = attempt.type === 'cut' && outcome !== undefined && hasPassed(run.state.deadline, Date.now());
+  if (attempt.type === 'cut' || run.state.stop !== undefined) return cutCall(run, id, outcome);
+  if (attempt.type === 'reported') return commit(run, attempt.outcome);
 
   const found = await useRecord(run, (activities, tail) => activities.timeboxRecoverModelCall({ tail, call }));
-  if (found?.value && run.state.stop === undefined) return commit(found.value);
-  if (run.isOver() || (!run.policy.savesWork && hasPassed(limit, Date.now()))) return cut();
-  return attempt.timedOut ? timeOut() : fail({ kind: 'worker_lost', message: attempt.message });
+  if (found?.value && run.state.stop === undefined) return commit(run, found.value);
+  if (run.isOver() || (!run.policy.savesWork && hasPassed(limit, Date.now()))) return cutCall(run, id);
+  const failure = attempt.timedOut ? timeoutFailure(run) : { kind: 'worker_lost' as const, message: attempt.message };
+  const usage = looksUpUsage(run) ? await lookUpUsage(run, id) : undefined;
+  run.emit({ type: 'model_call_failed', call, failure: { ...failure, usage } });
+}
+
+/** Ends the wait of a call for its rate limit, if it is still waiting. */
+export function noteSent(run: Run, { call, sentAt }: { call: number; sentAt?: number }): void {
+  const { rateLimitWait, modelCall } = run.state;
+  if (rateLimitWait && modelCall.number === call && typeof sentAt === 'number') {
+    run.emit({ type: 'rate_limit_passed', call, sentAt });
+  }
+}
+
+function sentAtOf(outcome: ModelOutcome | undefined): number | undefined {
+  if (outcome?.type === 'rate_limited') return undefined;
+  return outcome?.type === 'timeout' ? outcome.sentAt : outcome?.startedAt;
+}
+
+function usageOf(outcome: ModelOutcome): Usage | undefined {
+  if (outcome.type === 'rate_limited') return undefined;
+  return outcome.type === 'failure' ? outcome.failure.usage : outcome.usage;
+}
+
+/** Turns the outcome of the open call into events. */
+function commit(run: Run, outcome: ModelOutcome): void {
+  const { number: call, purpose } = run.state.modelCall;
+  noteSent(run, { call, sentAt: sentAtOf(outcome) });
+  run.warn(outcome.warnings);
+  if (outcome.type !== 'reply') {
+    const failure = outcome.type === 'failure' ? outcome.failure : { ...timeoutFailure(run), usage: usageOf(outcome) };
+    return run.emit({ type: 'model_call_failed', call, failure });
+  }
+  const { type: _, warnings: _warnings, answer, startedAt, finishedAt, ...reply } = outcome;
+  run.emit({ type: 'model_call_succeeded', call, ...reply, elapsedMs: finishedAt - startedAt });
+  if (answer) (purpose === 'draft' ? takeDraft : takeAnswer)(run, answer, finishedAt);
+}
+
+function timeoutFailure({ policy }: Run): AttemptFailure {
+  return { kind: 'transient', message: `The model call timed out after ${formatDuration(policy.modelTimeoutMs)}.` };
+}
+
+/** `outcome` is what the call's activity reported, if it did. */
+async function cutCall(run: Run, id: CallId & { call: number }, outcome?: ModelOutcome): Promise<void> {
+  const { call } = id;
+  noteSent(run, { call, sentAt: sentAtOf(outcome) });
+  const reason = run.cutReason();
+  const reported = outcome && isMetered(run.policy) ? usageOf(outcome) : undefined;
+  const usage = outcome === undefined && looksUpUsage(run) ? await lookUpUsage(run, id) : reported;
+  run.emit({ type: 'model_call_cut', call, reason, usage });
+}
+
+/** Asks what a call used whose activity never reported. If the store does not say, only the size of its input is known. */
+async function lookUpUsage(run: Run, id: CallId): Promise<Usage | undefined> {
+  const { runId, startedAt } = run.state;
+  const usage = await lastLook(run, (local) => local.timeboxReadCallUsage({ run: { runId, startedAt }, id }));
+  if (usage !== undefined || run.state.rateLimitWait) return usage ?? undefined;
+  const inputTokens = run.state.contextTokens;
+  return { inputTokens, outputTokens: 0, totalTokens: inputTokens, estimated: true };
 }
 
 /** Waits to ask a provider again. */
@@ -86,14 +147,17 @@ function yieldAtOf({ state, policy }: Run, purpose: Purpose): number | undefined
   return reserveMs(state) > 0 ? workLimit(state)! : undefined;
 }
 
-function requestFor(run: Run, purpose: Purpose, fallback: number, yieldAt?: number): Omit<ModelRequest, 'tail'> {
+function requestFor(
+  run: Run,
+  { call, purpose, fallback, yieldAt }: Pick<ModelRequest, 'call' | 'purpose' | 'yieldAt'> & { fallback: number },
+): Omit<ModelRequest, 'tail'> {
   const { state, policy } = run;
   const isTimed = purpose !== 'step' && purpose !== 'compaction' && state.deadline !== null;
   // A draft may spend half of what is left, so that the answer can still be paid for.
   const shares = purpose === 'draft' ? 2 : 1;
   return {
     ...aboutRun(run),
-    call: state.modelCall.number + 1,
+    call,
     step: state.steps + 1,
     purpose,
     fallback: fallback || undefined,
@@ -105,6 +169,7 @@ function requestFor(run: Run, purpose: Purpose, fallback: number, yieldAt?: numb
     words: isTimed ? wordsWithin(state, timeLeft(yieldAt ?? state.deadline, Date.now())) : undefined,
     allowance: policy.allowance && leftOf(policy.allowance, state.usage, shares),
     prices: policy.prices,
+    mayFallBack: (state.failures.length === 0 && !!policy.fallbacks) || undefined,
   };
 }
 

@@ -15,6 +15,7 @@ import {
   MOVE_SIGNAL,
   MOVED_TO_FIELD,
   PROGRESS_SIGNAL,
+  RATE_LIMIT_SIGNAL,
   REMAINING_QUERY,
   STATUS_QUERY,
   TROUBLE_SIGNAL,
@@ -24,6 +25,7 @@ import { controlEvents, type Control } from '../src/core/control.ts';
 import { TimeboxError } from '../src/core/errors.ts';
 import type { EventBody } from '../src/core/events.ts';
 import { remainingMsOf, type RunStatus } from '../src/core/run-status.ts';
+import { noteSent } from './call-model.ts';
 import type { Run } from './run.ts';
 import { memoOf } from './start-run.ts';
 
@@ -33,6 +35,7 @@ export function handleMessages(run: Run): void {
   setHandler(defineQuery<unknown>(STATUS_QUERY), () => run.status(run.clock.now()));
   setHandler(defineQuery<unknown>(REMAINING_QUERY), () => remainingMsOf(run.state, run.clock.now()));
   setHandler(defineSignal(PROGRESS_SIGNAL), () => run.noteProgress());
+  setHandler(defineSignal<[{ call: number; sentAt: number }]>(RATE_LIMIT_SIGNAL), (sent) => noteSent(run, { ...sent }));
   setHandler(defineSignal<[Trouble]>(TROUBLE_SIGNAL), (trouble) => {
     if ('warning' in trouble) run.warn([trouble.warning]);
     else run.storeError = trouble.storeError ?? undefined;

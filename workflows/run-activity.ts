@@ -3,6 +3,7 @@ import {
   ActivityFailure,
   ApplicationFailure,
   CancellationScope,
+  patched,
   proxyActivities,
   proxyLocalActivities,
   TimeoutFailure,
@@ -19,6 +20,7 @@ import {
   type Timed,
 } from '../src/contract/activities.ts';
 import { HOST_QUEUE } from '../src/contract/names.ts';
+import { isMetered } from '../src/core/allowance.ts';
 import { clamp, hasPassed, timeLeft, type Clamp } from '../src/core/budget.ts';
 import { watchersOf } from '../src/core/children.ts';
 import type { LogTail } from '../src/core/events.ts';
@@ -41,13 +43,13 @@ const WORKER_LOST = 'Its worker was lost.';
 const LAST_LOOK_MS = { least: 1000, most: 5000 };
 
 /**
- * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A cut `isConfirmed`
- * if the activity did report, so that no outcome can follow.
+ * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A cut has an
+ * `outcome` if the activity did report, so that no other can follow.
  */
-type Attempt<Outcome> =
+export type Attempt<Outcome> =
   | { type: 'reported'; outcome: Outcome }
   | { type: 'lost'; timedOut: boolean; message: string }
-  | { type: 'cut'; isConfirmed?: true };
+  | { type: 'cut'; outcome?: Outcome };
 
 type Settled<Value> = { value: Value } | { error: unknown };
 
@@ -57,6 +59,8 @@ interface PlannedCall {
   bounds(this: void): CallBounds;
   /** Whether to stop waiting, though the run is not over. `line` is where the work was to end when the activity was told. */
   isCut(this: void, line: number | null): boolean;
+  /** Set when the call waits for a rate limit, so that a late start does not mean that there was no worker. */
+  isQueued?: boolean;
 }
 
 /**
@@ -134,14 +138,14 @@ export async function attemptCall<Outcome extends CallOutcome>(
     // After an outage, an outcome and the deadline arrive together. The outcome counts if it was there first.
     const outcome = settled.value;
     const { type, startedAt, finishedAt } = outcome;
-    run.noteOutage(scheduledAt, Math.min(startedAt, Date.now()));
+    if (!call.isQueued) run.noteOutage(scheduledAt, Math.min(startedAt, Date.now()));
     if (outcome.type === 'absent') return { type: 'lost', timedOut: false, message: WORKER_LOST };
     run.noteOutage(finishedAt);
     const reached = type === 'timeout' ? [limit, yieldAt].find((at) => timeLeft(at, finishedAt) <= TIE_MS) : undefined;
     const cutAt = hasPassed(run.state.deadline, finishedAt) ? run.state.deadline : reached;
     if (cutAt === undefined) return { type: 'reported', outcome };
     await run.waitUntil(() => false, cutAt);
-    return { type: 'cut', isConfirmed: true };
+    return { type: 'cut', outcome };
   }
 }
 
@@ -182,6 +186,11 @@ export function lastLook<Value>(run: Run, read: (local: Activities) => Promise<V
   const startToCloseTimeout = Math.min(Math.max(lateMs, LAST_LOOK_MS.least), LAST_LOOK_MS.most);
   const local = proxyLocalActivities<Activities>({ startToCloseTimeout, retry: { maximumAttempts: 1 } });
   return read(local).catch(() => undefined);
+}
+
+/** Whether to ask the record what was used by work that did not report. Earlier releases' histories have no such step. */
+export function looksUpUsage(run: Run): boolean {
+  return isMetered(run.policy) && patched('look-up-usage');
 }
 
 /** What every model and tool request says of its run. */

@@ -13,7 +13,7 @@ import type { Control } from '../src/core/control.ts';
 import { cutToolCall } from '../src/core/ending.ts';
 import type { ChildCall, EventBody } from '../src/core/events.ts';
 import type { OpenCall } from '../src/core/run-state.ts';
-import { describeFailure, lastLook } from './run-activity.ts';
+import { describeFailure, lastLook, looksUpUsage } from './run-activity.ts';
 import type { Run } from './run.ts';
 import type { Origin } from './start-run.ts';
 
@@ -78,9 +78,12 @@ export async function runChild(
     const waitMs = Math.floor(reportBackMs(timeLeft(run.state.deadline, Date.now())));
     if (waitMs > 0) await condition(() => settled !== undefined || hasPassed(run.state.deadline, Date.now()), waitMs);
   }
-  if (run.policy.savesWork && !hasWholeReport(settled, isCutShort)) {
+  const readRecord = (): Promise<ChildResult | null | undefined> => {
     const request = { runId, deadline: told === undefined ? null : Date.parse(told), now: Date.now() };
-    const result = await lastLook(run, (local) => local.timeboxReadChild(request));
+    return lastLook(run, (local) => local.timeboxReadChild(request));
+  };
+  if (run.policy.savesWork && !hasWholeReport(settled, isCutShort)) {
+    const result = await readRecord();
     if (result && !hasWholeReport(settled, isCutShort)) settled = { result };
   }
   const isAnswered = settled !== undefined && 'result' in settled && settled.result.reason === null;
@@ -88,7 +91,12 @@ export async function runChild(
 
   const ended = { type: 'tool_call_ended', id: call.id, name: call.name } as const;
   if (settled === undefined || (cutBy && 'error' in settled)) return { ended: cutToolCall(call, true, cutBy!) };
-  if ('error' in settled) return { ended: { ...ended, state: 'failed', text: describeFailure(settled.error) } };
+  if ('error' in settled) {
+    const text = describeFailure(settled.error);
+    // A child that was terminated has no result, but its calls were paid for.
+    const usage = hasStarted && looksUpUsage(run) ? (await readRecord())?.usage : undefined;
+    return { ended: { ...ended, state: 'failed', text, usage } };
+  }
 
   const { result } = settled;
   const state = result.reason === null ? 'succeeded' : 'failed';

@@ -1,11 +1,12 @@
 import { childRunId } from '../core/children.ts';
 import type { ToolCallStatus } from '../core/run-state.ts';
 import type { RunStatus } from '../core/run-status.ts';
+import { addUsage } from '../core/usage.ts';
 import type { RunSource } from './run-source.ts';
 
 /**
- * A run's status, with what its running children are waiting for: their approvals, which are named by their path, as
- * `2.1:1.3`, and their provider.
+ * A run's status, with what its running children have used, and what they are waiting for: their approvals, which are
+ * named by their path, as `2.1:1.3`, and their provider or its rate limit.
  */
 export async function statusWithChildren(source: RunSource): Promise<RunStatus<unknown>> {
   const status = await source.status();
@@ -15,6 +16,7 @@ export async function statusWithChildren(source: RunSource): Promise<RunStatus<u
   const warnings = [...new Set(all.flatMap((each) => each.warnings ?? []))];
   return {
     ...status,
+    usage: children.reduce((sum, child) => addUsage(sum, child.usage), status.usage),
     approvals: all.flatMap(({ approvals }) => approvals),
     waiting: all.find(({ waiting }) => waiting)?.waiting ?? null,
     ...(warnings.length > 0 && { warnings }),

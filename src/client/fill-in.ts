@@ -24,7 +24,8 @@ const ADDED_FIELDS = {
 /** Fills in from the record what Temporal's copy of a status leaves out. */
 export async function fillIn(record: RunRecord, copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
   const lacking = Object.entries(ADDED_FIELDS).filter(([field]) => !(field in copy));
-  const status: RunStatus<unknown> = { ...copy, ...Object.fromEntries(lacking) };
+  const time = { ...copy.time, rateLimitMs: copy.time.rateLimitMs ?? 0 };
+  const status: RunStatus<unknown> = { ...copy, ...Object.fromEntries(lacking), time };
   const isWhole = !status.abridged && !status.provisional;
   if (isWhole && status.prompt !== null) return status;
   const filling = (isWhole ? withPrompt : withRecord)(record, status).catch(() => undefined);

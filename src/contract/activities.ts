@@ -1,5 +1,5 @@
 import type { Allowance, Prices } from '../core/allowance.ts';
-import type { AttemptFailure, EventOf, LogTail, Purpose, RunKey, Watcher } from '../core/events.ts';
+import type { AttemptFailure, EventOf, LogTail, Purpose, RateLimitWait, RunKey, Watcher } from '../core/events.ts';
 import type { Workaround } from '../core/model-failure.ts';
 import type { PartialWork } from '../core/partial-work.ts';
 import type { Nudge } from '../core/messages.ts';
@@ -7,6 +7,7 @@ import type { Policy } from '../core/policy.ts';
 import type { RunState } from '../core/run-state.ts';
 import type { RunResult, RunTexts } from '../core/run-status.ts';
 import { clip } from '../core/text.ts';
+import type { Usage } from '../core/usage.ts';
 
 /** The longest text that goes into Temporal's history. A longer one is read from the record. */
 const MAX_INLINE_LENGTH = 64_000;
@@ -47,6 +48,12 @@ export interface ModelRequest extends CallRequest {
   /** What is left to spend. */
   allowance?: Allowance;
   prices?: Prices;
+  /** Set when the run has a fallback that it has not tried for this request. */
+  mayFallBack?: boolean;
+  /** Set on a call's second activity, which may wait for a rate limit. The model's timeout counts from the wait's end. */
+  afterWait?: { timeoutMs: number };
+  /** 2 for that activity. */
+  attempt?: number;
 }
 
 export interface ToolRequest extends CallRequest {
@@ -73,10 +80,17 @@ export interface ReplySummary extends Pick<
   answer?: Answer;
 }
 
+/** Nothing was sent, since the model's rate limit has no room. */
+export interface RateLimitedOutcome extends RateLimitWait {
+  type: 'rate_limited';
+}
+
+/** After a wait for a rate limit, the `startedAt` of a reply or a failure is when the request was sent. */
 export type ModelOutcome = Timed & { warnings?: string[] } & (
     | ReplySummary
     | { type: 'failure'; failure: AttemptFailure }
-    | { type: 'timeout' }
+    | RateLimitedOutcome
+    | { type: 'timeout'; sentAt?: number; usage?: Usage }
   );
 
 export type ToolOutcome = Timed & { type: 'succeeded' | 'failed' | 'timeout'; tokens?: number; warnings?: string[] };
@@ -88,7 +102,7 @@ export interface Joined {
   type: 'joined';
 }
 
-/** `call` is a model call's number, whose `attempt` is always 1, or a tool call's id. */
+/** `call` is a model call's number, whose `attempt` is 2 if it waits for a rate limit and otherwise 1, or a tool call's id. */
 export interface CallId {
   call: number | string;
   attempt: number;
@@ -123,8 +137,10 @@ export interface Activities {
   timeboxRunTool(request: ToolRequest): Promise<ToolOutcome | Joined>;
   /** Waits for a call that an earlier activity began. Returns `absent` if no live worker has it. */
   timeboxJoinCall(request: JoinRequest): Promise<CallOutcome | Joined | (Timed & { type: 'absent' })>;
-  /** The outcome that the record has for a call. It writes nothing, so it is safe as a local activity, as is the next. */
+  /** The outcome that the record has for a call. It writes nothing, so it is safe as a local activity, as are the next two. */
   timeboxReadOutcome(request: { run: RunKey; id: CallId }): Promise<CallOutcome | null>;
+  /** What a model call has used that gave no outcome, or `null` if its request was not sent. */
+  timeboxReadCallUsage(request: { run: RunKey; id: CallId }): Promise<Usage | null>;
   /** What a child that was cut would have told its parent, by its record. */
   timeboxReadChild(request: { runId: string; deadline: number | null; now: number }): Promise<ChildResult | null>;
   /** Looks in the record for the reply to a call whose activity never reported. */

@@ -10,6 +10,8 @@ export const CONTROL = 'control';
 export const PROGRESS_SIGNAL = 'progress';
 /** How a worker tells a run of a fault that its activities go on retrying. */
 export const TROUBLE_SIGNAL = 'trouble';
+/** How a worker tells a run that its model call has waited out a rate limit, and is being sent. */
+export const RATE_LIMIT_SIGNAL = 'rateLimitPassed';
 /** How a parent cancels a child. Temporal's own way holds no lock on the test server's clock, so time skips past it. */
 export const CUT_SIGNAL = 'cut';
 

@@ -26,6 +26,11 @@ export type Exhausted = 'token_budget_exhausted' | 'cost_budget_exhausted';
 /** OpenAI refuses a lower cap. */
 const LEAST_OUTPUT_TOKENS = 16;
 
+/** Whether what a run uses matters enough to estimate the part that no provider has counted. */
+export function isMetered({ allowance, prices }: { allowance?: Allowance; prices?: Prices }): boolean {
+  return (allowance ?? prices) !== undefined;
+}
+
 export function leftOf({ tokens, cost }: Allowance, spent: Usage, shares = 1): Allowance {
   return {
     ...(tokens !== undefined && { tokens: Math.floor((tokens - spent.totalTokens) / shares) }),

@@ -6,7 +6,7 @@ import { missesAfterReply, withFailure } from './retry.ts';
 import { promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
 import { estimateTokens } from './text.ts';
 import { account } from './time-account.ts';
-import { addUsage } from './usage.ts';
+import { addUsage, type Usage } from './usage.ts';
 
 type Changes = Partial<RunState>;
 
@@ -54,7 +54,11 @@ function changes(state: RunState, event: LogEvent): Changes {
     case 'model_call_failed':
       return addFailure(state, event);
     case 'model_call_cut':
-      return { modelCall: { ...state.modelCall, isOpen: false }, ...endDraftTry(state, event.at) };
+      return { ...closeModelCall(state, event.usage), ...endDraftTry(state, event.at) };
+    case 'waiting_for_rate_limit':
+      return { rateLimitWait: { model: event.model, cause: event.cause, since: event.at }, progressAt: event.at };
+    case 'rate_limit_passed':
+      return { rateLimitWait: undefined, progressAt: event.at };
     case 'model_call_skipped':
       return {
         failures: [],
@@ -112,17 +116,24 @@ function addMessage(state: RunState, { kind, text }: EventOf<'message'>): Change
   };
 }
 
+function closeModelCall(state: RunState, usage: Usage | undefined): Changes {
+  return {
+    modelCall: { ...state.modelCall, isOpen: false },
+    usage: addUsage(state.usage, usage),
+    ...(state.rateLimitWait && { rateLimitWait: undefined }),
+  };
+}
+
 function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): Changes {
   const { toolCalls, contextTokens, usage, unfinished: why } = event;
   const { purpose } = state.modelCall;
   const replied = {
-    modelCall: { ...state.modelCall, isOpen: false },
+    ...closeModelCall(state, usage),
     lastReply: event.call,
     lastSaid: event.isSilent || purpose === 'compaction' ? state.lastSaid : event.call,
     failures: [],
     misses: missesAfterReply(state),
     ...noteAnswers(state, event.address === undefined ? [] : [event.address]),
-    usage: addUsage(state.usage, usage),
     latency: addLatency(state.latency, { purpose, ms: event.elapsedMs, outputTokens: usage.outputTokens }),
     contextTokens,
     progressAt: event.at,
@@ -150,11 +161,10 @@ function addFailure(state: RunState, { failure, at }: EventOf<'model_call_failed
   const { workarounds = {} } = state;
   const { workaround } = failure;
   return {
-    modelCall: { ...state.modelCall, isOpen: false },
+    ...closeModelCall(state, failure.usage),
     failures: withFailure(state, { ...failure, at, fallback }),
     ...(workaround && { workarounds: { ...workarounds, [fallback]: [...(workarounds[fallback] ?? []), workaround] } }),
     ...noteAnswers(state, failure.address === undefined || failure.isUnreachable ? [] : [failure.address]),
-    usage: addUsage(state.usage, failure.usage),
     overflows: state.overflows + (failure.kind === 'context_overflow' && purpose !== 'draft' ? 1 : 0),
   };
 }

@@ -78,6 +78,17 @@ export interface AttemptFailure extends Omit<ModelFailure, 'kind'> {
   kind: ModelFailure['kind'] | 'worker_lost' | Exhausted;
   /** The origin that the request went to, or the model's id if it did not go over HTTP. */
   address?: string;
+  /** Set when no request was made, since the provider had just refused another run's. It is not counted as an attempt. */
+  isUnsent?: true;
+}
+
+/** What holds a call back: one of the options of `rateLimit`, or the slowing down after a 429. */
+export type RateLimitCause = 'maxConcurrent' | 'requestsPerMinute' | 'tokensPerMinute' | '429';
+
+/** A call's wait for a rate limit. `model` is the model's id, and `cause` is what held the call as the wait began. */
+export interface RateLimitWait {
+  model: string;
+  cause: RateLimitCause;
 }
 
 /** A message that waits for the end of a step: the user's, the news of more time, or what is wrong with an answer. */
@@ -137,7 +148,11 @@ export type EventBody =
       unstored?: unknown;
     }
   | { type: 'model_call_failed'; call: number; failure: AttemptFailure }
-  | { type: 'model_call_cut'; call: number; reason: CutReason }
+  /** `usage` is there if the request had been sent, and the run has prices or a budget. */
+  | { type: 'model_call_cut'; call: number; reason: CutReason; usage?: Usage }
+  /** A call that has started cannot be sent yet. The wait lasts until `rate_limit_passed`, or the end of the call. */
+  | ({ type: 'waiting_for_rate_limit'; call: number } & RateLimitWait)
+  | { type: 'rate_limit_passed'; call: number; sentAt: number }
   /** The provider has been failing `since` that instant, and is asked again at `retryAt`. */
   | { type: 'waiting_for_provider'; since: number; error: string; retryAt: number }
   /** The run goes on without a draft or a compaction that failed. */

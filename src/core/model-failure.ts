@@ -27,9 +27,11 @@ export interface ModelFailure {
   message: string;
   /** The least wait that the provider asked for. */
   retryAfterMs?: number;
-  /** What the attempt cost, when the provider said. */
+  /** What the attempt cost, by the provider's count or by estimate. */
   usage?: Usage;
   workaround?: Workaround;
   /** Set on a transient failure when no connection could be made at all, as with a mistyped address. */
   isUnreachable?: true;
+  /** Set on a transient failure when the provider said that requests come too fast. */
+  isRateLimited?: true;
 }

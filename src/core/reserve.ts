@@ -65,7 +65,11 @@ function sizedBySteps({ calls, sumOfLogs, slowestMs }: Latency, budgetMs: number
 /** How long an answer the model can safely write in `ms`, as a round number of words. */
 export function wordsWithin({ latency }: RunState, ms: number): number {
   const tokens = ((latency.tokensPerSecond ?? UNMEASURED_TOKENS_PER_SECOND) * SHARE_FOR_WRITING * ms) / 1000;
-  return Number(Math.max(LEAST_WORDS, WORDS_PER_TOKEN * tokens).toPrecision(2));
+  return roundWords(WORDS_PER_TOKEN * tokens);
+}
+
+export function roundWords(words: number): number {
+  return Number(Math.max(LEAST_WORDS, words).toPrecision(2));
 }
 
 /** The instant by which tools, approvals, children and ordinary model calls end. With no reserve, the deadline. */

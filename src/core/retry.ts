@@ -93,7 +93,7 @@ function planRetry(state: RunState, policy: Policy, own: FailedAttempt[]): Plann
     return { fallback, notBefore: last.at + Math.max(askedMs, patientWaitMs(state, policy.tuning!, own)) };
   }
 
-  if (own.filter((failure) => !isWaitedOut(state, failure)).length >= policy.maxAttempts) {
+  if (own.filter((failure) => !isWaitedOut(state, failure) && !failure.isUnsent).length >= policy.maxAttempts) {
     if (!isLikelyMistyped(state, last)) return givenUp;
     const fix = `Nothing has answered at ${last.address} in this run. Check the address, and that its server is running.`;
     return { ...givenUp, error: `${last.message} (${fix})` };

@@ -6,6 +6,7 @@ import type {
   Lineage,
   Purpose,
   QueuedMessage,
+  RateLimitWait,
   RequestedCall,
   ToolResultState,
   Unfinished,
@@ -69,7 +70,8 @@ export type Misses = Record<number, { count: number; step: number }>;
 export type TimeSpent = Record<`${Stage}Ms`, number>;
 
 export interface TimeAccount {
-  spent: TimeSpent;
+  /** State that an earlier release carried over has no `rateLimitMs`. */
+  spent: Omit<TimeSpent, 'rateLimitMs'> & Partial<TimeSpent>;
   /** The instant that `spent` reaches to. */
   until: number;
   lastOutage?: { from: number; to: number };
@@ -108,6 +110,8 @@ export interface RunState extends TimeBounds {
   /** The latest model call, and the number of the latest that replied. */
   modelCall: { number: number; purpose: Purpose; fallback: number; isOpen: boolean };
   lastReply: number;
+  /** Set while the open model call waits for a rate limit. */
+  rateLimitWait?: RateLimitWait & { since: number };
   /** The latest call whose reply had text. */
   lastSaid?: number;
   /** The latest tool calls that found something. */

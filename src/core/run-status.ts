@@ -1,4 +1,6 @@
 import { timeLeft } from './budget.ts';
+import type { RateLimitWait } from './events.ts';
+import { describeRateLimitWait } from './rate-limit-wait.ts';
 import { reserveMs } from './reserve.ts';
 import { providerWait } from './retry.ts';
 import type { RunState, TimeSpent, ToolCallStatus } from './run-state.ts';
@@ -31,8 +33,11 @@ export interface RunStatus<Output = string> {
   draft: { output: Output; at: string; step: number } | null;
   /** For a run that ended with no answer, if it did any work. */
   workSoFar: WorkSoFar | null;
-  /** Set while the run's provider is failing, and the run is waiting for it to come back. */
-  waiting: { since: string; error: string } | null;
+  /**
+   * Set while the run waits for a provider that is failing, or for a rate limit. In the second case it has `rateLimit`,
+   * and `error` says the same in words.
+   */
+  waiting: { since: string; error: string; rateLimit?: RateLimitWait } | null;
   /** The store's error, for as long as the run's record cannot be written. */
   storeError?: string;
   /** What the user should know of the run's providers, tools and callbacks. Each is here once. */
@@ -48,7 +53,7 @@ export interface RunStatus<Output = string> {
   /** What the run was waiting for when its deadline or its idle timeout came. */
   cutStage: Stage | null;
   steps: number;
-  /** Children's included, once they have ended. */
+  /** Children's included. A run handle also adds those that are still running. With `prices`, it has the `cost`. */
   usage: Usage;
   toolCalls: ToolCallStatus[];
   /** The calls that wait for approval. `input` is JSON, which ends in `…` where it is cut short. */
@@ -92,7 +97,6 @@ export function remainingMsOf({ deadline, endedAt }: RunState, now: number): num
 export function toStatus(state: RunState, texts: RunTexts, now: number): RunStatus<unknown> {
   const stop = state.endedAt === undefined ? undefined : state.stop;
   const { draft, unfinished } = state;
-  const wait = stop ? undefined : providerWait(state);
   const isTruncated = stop !== undefined && (stop.reason === 'truncated' || (unfinished?.pieces ?? 0) > 0);
   const isAbridged = state.abridged || texts.abridged || (draft?.abridged && texts.draft === undefined);
   return {
@@ -111,7 +115,7 @@ export function toStatus(state: RunState, texts: RunTexts, now: number): RunStat
       ? { output: texts.draft ?? draft.output, at: new Date(draft.at).toISOString(), step: draft.step }
       : null,
     workSoFar: texts.workSoFar ?? null,
-    waiting: wait ? { since: new Date(wait.since).toISOString(), error: wait.error } : null,
+    waiting: stop ? null : waitingOf(state),
     ...(state.warnings && { warnings: state.warnings }),
     startedAt: new Date(state.startedAt).toISOString(),
     deadline: toIso(state.deadline),
@@ -121,7 +125,7 @@ export function toStatus(state: RunState, texts: RunTexts, now: number): RunStat
     time: spentBy(state, state.endedAt ?? now),
     cutStage: stop?.stage ?? null,
     steps: state.steps,
-    usage: state.usage,
+    usage: state.policy?.prices && state.usage.totalTokens === 0 ? { ...state.usage, cost: 0 } : state.usage,
     toolCalls: state.toolCalls,
     approvals: state.openCalls
       .filter((call) => call.state === 'awaiting_approval')
@@ -129,6 +133,15 @@ export function toStatus(state: RunState, texts: RunTexts, now: number): RunStat
     ...(isAbridged && { abridged: true }),
     ...(texts.provisional && { provisional: true }),
   };
+}
+
+function waitingOf(state: RunState): RunStatus['waiting'] {
+  if (state.rateLimitWait) {
+    const { since, ...rateLimit } = state.rateLimitWait;
+    return { since: new Date(since).toISOString(), error: describeRateLimitWait(rateLimit), rateLimit };
+  }
+  const wait = providerWait(state);
+  return wait ? { since: new Date(wait.since).toISOString(), error: wait.error } : null;
 }
 
 export function hasEnded<Output>(status: RunStatus<Output>): status is RunResult<Output> {

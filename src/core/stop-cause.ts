@@ -25,7 +25,7 @@ export type StopReason = keyof typeof STATUS_BY_REASON;
 export type EndStatus = 'completed' | (typeof STATUS_BY_REASON)[StopReason];
 
 /** What a run is waiting for. `worker` is also the time that Timebox itself takes between calls. */
-export type Stage = 'model' | 'tools' | 'children' | 'approvals' | 'backoff' | 'worker';
+export type Stage = 'model' | 'tools' | 'children' | 'approvals' | 'backoff' | 'rateLimit' | 'worker';
 
 export interface StopCause {
   /** `null` when the run completed. */

@@ -5,8 +5,8 @@ import type { Stage } from './stop-cause.ts';
 /** A shorter wait for a worker counts as part of the call. */
 export const LEAST_OUTAGE_MS = 1000;
 
-function stageOf({ modelCall, openCalls, failures }: RunState): Stage {
-  if (modelCall.isOpen) return 'model';
+function stageOf({ modelCall, openCalls, failures, rateLimitWait }: RunState): Stage {
+  if (modelCall.isOpen) return rateLimitWait ? 'rateLimit' : 'model';
   const running = openCalls.filter(({ state }) => state === 'running');
   if (running.length > 0) return running.every(({ child }) => child) ? 'children' : 'tools';
   if (openCalls.some(({ state }) => state === 'awaiting_approval')) return 'approvals';
@@ -20,14 +20,17 @@ export function stageAt(state: RunState, instant: number): Stage {
 }
 
 export function spentBy(state: RunState, now: number): TimeSpent {
-  const { spent, until } = state.time;
+  const { until } = state.time;
+  const spent = { ...state.time.spent, rateLimitMs: state.time.spent.rateLimitMs ?? 0 };
   const part = `${stageOf(state)}Ms` as const;
   return { ...spent, [part]: spent[part] + Math.max(0, now - until) };
 }
 
 /** Books the time up to an event. An outage is only known afterwards, and is then moved out of the stage that hid it. */
 export function account(state: RunState, event: LogEvent): TimeAccount {
-  const time = { ...state.time, spent: spentBy(state, event.at), until: Math.max(state.time.until, event.at) };
+  // A run hears of the end of its wait a little later, or only with the reply. The time since then was the model's.
+  const at = event.type === 'rate_limit_passed' ? Math.min(event.sentAt, event.at) : event.at;
+  const time = { ...state.time, spent: spentBy(state, at), until: Math.max(state.time.until, at) };
   if (event.type !== 'outage') return time;
 
   // Parallel calls each report the same outage.

@@ -297,7 +297,7 @@ function unusableInput(fault: string): { input: object; problem: string } {
   return { input: {}, problem: `The arguments ${fault}, so this call was not run. Try again with one JSON object.` };
 }
 
-function toUsage({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Usage {
+export function toUsage({ inputTokens: input, outputTokens: output }: LanguageModelV3Usage): Usage {
   const inputTokens = input.total ?? 0;
   const outputTokens = output.total ?? 0;
   return {

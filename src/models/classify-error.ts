@@ -41,11 +41,14 @@ export function classifyError(
   // An error that has an HTTP status and says "connection refused" comes from a proxy that was reached, about a server
   // behind it. So only an error with no status means that the address is unreachable.
   const isUnreachable = stage === 'request' && error.status === undefined && wordings.NO_CONNECTION.test(error.detail);
+  // An error inside a stream has no status of its own.
+  const isRateLimited = error.status === 429 || /\brate_limit_(?:error|exceeded)\b/.test(error.detail);
   return {
     ...verdict,
     message,
     ...(waitMs !== undefined && { retryAfterMs: waitMs }),
     ...(isUnreachable && { isUnreachable }),
+    ...(isRateLimited && { isRateLimited }),
   };
 }
 

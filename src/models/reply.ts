@@ -38,6 +38,8 @@ export interface Reply {
 export type ReplyOutcome = ({ reply: Reply } | { failure: ModelFailure }) & {
   /** The origin that the request went to, such as `http://localhost:11434`, if it went over HTTP. */
   address?: string;
+  /** Set on a failure when the model had begun to work, or may have, so that the provider will bill for the request. */
+  isBilled?: true;
   /** What the provider package said of the request. Each is one line of bounded length, with credentials removed. */
   warnings?: string[];
 };

@@ -38,6 +38,8 @@ export interface ReplyRequest {
   onContent(text: string): void;
   /** Called with each piece of the text of the model's reasoning. */
   onReasoningText?(text: string): void;
+  /** Called with each piece of all that the model writes: text, reasoning and the input of tool calls. */
+  onOutput?(piece: string): void;
   /** Called as a block of reasoning opens and closes. A model may send nothing for minutes while one is open. */
   onReasoning?(isOpen: boolean): void;
 }
@@ -74,7 +76,7 @@ export async function streamReply(request: ReplyRequest): Promise<ReplyOutcome> 
       abortSignal.addEventListener('abort', onAbort);
       attempt.signal.addEventListener('abort', () => abortSignal.removeEventListener('abort', onAbort));
 
-      const silence = new SilenceWatch(request, attempt.signal, (failure) => resolve({ failure }));
+      const silence = new SilenceWatch(request, attempt.signal, (failure) => resolve({ failure, isBilled: true }));
       void readReply({ ...request, abortSignal: attempt.signal }, silence, progress)
         .catch((error: unknown) => {
           attempt.signal.throwIfAborted();
@@ -85,7 +87,13 @@ export async function streamReply(request: ReplyRequest): Promise<ReplyOutcome> 
     });
     const { address } = progress;
     const warnings = readWarnings(progress);
-    return { ...outcome, ...(address !== undefined && { address }), ...(warnings.length > 0 && { warnings }) };
+    const isBilled = 'failure' in outcome && progress.stage === 'reply';
+    return {
+      ...outcome,
+      ...(isBilled && { isBilled }),
+      ...(address !== undefined && { address }),
+      ...(warnings.length > 0 && { warnings }),
+    };
   } finally {
     attempt.abort();
   }
@@ -111,6 +119,7 @@ async function readReply(
     else if (received.type !== 'finish') progress.stage = 'reply';
     const failure = size.count(received);
     if (failure) return { failure };
+    if ('delta' in received) request.onOutput?.(received.delta);
 
     for (const part of thinkTags.split(received)) {
       const content = turn.add(part);

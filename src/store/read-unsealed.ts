@@ -3,6 +3,7 @@
 // run-tools.ts and run-phase.ts.
 import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
+import { isMetered } from '../core/allowance.ts';
 import { hasPassed } from '../core/budget.ts';
 import { endingEvents } from '../core/ending.ts';
 import type { EventBody, LogEvent } from '../core/events.ts';
@@ -12,6 +13,8 @@ import type { OpenCall, RunState } from '../core/run-state.ts';
 import type { RunResult } from '../core/run-status.ts';
 import type { StopCause } from '../core/stop-cause.ts';
 import { estimateTokens } from '../core/text.ts';
+import type { Usage } from '../core/usage.ts';
+import { readCallUsage } from './call-usage.ts';
 import { unlessDamaged } from './folder.ts';
 import { statusFromSummary } from './read-run.ts';
 import { textOf, type StoredReply } from './record-entries.ts';
@@ -33,6 +36,8 @@ interface Arrived {
   end?: Cut;
   /** For a run of phases: how its open phase ends. */
   phase?: RunResult<unknown>;
+  /** What the calls that stay open have used: a model call by its number, and a child by its call's id. */
+  used?: Record<number | string, Usage | undefined>;
 }
 
 /** The events that the next worker will add to a log, up to `run_ended`. */
@@ -54,9 +59,14 @@ export async function readAsEnded(record: RunRecord, summary: Summary, cut: Cut)
   return { ...result, workSoFar: phase.workSoFar ?? result.workSoFar };
 }
 
-function withEnd(summary: Summary, { events, end }: Arrived, cut: Cut): LogEvent[] {
+function withEnd(summary: Summary, { events, end, used = {} }: Arrived, cut: Cut): LogEvent[] {
   const { cause, at } = end ?? cut;
-  return [...events, ...stamped(endingEvents(extendSummary(summary, events).state, cause), at)];
+  const ending = endingEvents(extendSummary(summary, events).state, cause).map((event) => {
+    const usage =
+      event.type === 'model_call_cut' ? used[event.call] : event.type === 'tool_call_ended' && used[event.id];
+    return usage ? { ...event, usage } : event;
+  });
+  return [...events, ...stamped(ending, at)];
 }
 
 async function readArrived(record: RunRecord, state: RunState, cut: Cut): Promise<Arrived> {
@@ -65,17 +75,22 @@ async function readArrived(record: RunRecord, state: RunState, cut: Cut): Promis
   const all = await pLimit(CONCURRENT_READS).map(running, (call) =>
     call.child ? readChild(record, state, call, cut) : readResult(record, call, cut.at),
   );
+  const used = Object.fromEntries(all.flatMap((arrived) => Object.entries(arrived.used ?? {})));
   // A phase is the only call of its step.
-  return { ...all[0], events: all.flatMap(({ events }) => events).sort((a, b) => a.at - b.at) };
+  return { ...all[0], used, events: all.flatMap(({ events }) => events).sort((a, b) => a.at - b.at) };
 }
 
 async function readReply(record: RunRecord, state: RunState, limit: number): Promise<Arrived> {
   const { number: call, isOpen } = state.modelCall;
   const reply = isOpen ? await record.reply(call).read().catch(unlessDamaged) : undefined;
-  if (reply === undefined || hasPassed(limit, reply.finishedAt)) return { events: [] };
+  if (reply === undefined || hasPassed(limit, reply.finishedAt)) {
+    const isCounted = isOpen && isMetered(state.policy ?? {});
+    return { events: [], used: { [call]: isCounted ? await readCallUsage(record, call) : undefined } };
+  }
 
   const { model, address, usage, contextTokens, answer, finishedAt: at } = reply;
   const events: EventBody[] = [
+    ...(state.rateLimitWait ? [{ type: 'rate_limit_passed' as const, call, sentAt: reply.startedAt }] : []),
     ...(reply.warnings ?? []).flatMap((text) =>
       state.warnings?.includes(text) ? [] : { type: 'warning' as const, text },
     ),
@@ -144,7 +159,7 @@ async function readChild(record: RunRecord, state: RunState, { id, name }: OpenC
   }
   const endsRun = isLastPhase && isInTime && reason !== cut.cause.reason;
   const end = endsRun ? { cause: { reason, error: error ?? undefined, forced }, at } : undefined;
-  return { events: stamped(events, at), end, phase: phases && result };
+  return { events: stamped(events, at), end, phase: phases && result, used: { [id]: usage } };
 }
 
 function stamped(events: EventBody[], at: number): LogEvent[] {

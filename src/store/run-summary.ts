@@ -25,7 +25,7 @@ interface PackedSummary extends LogSummary {
 }
 
 /** Raise it when the same events fold to another state. Summaries of any other version are ignored, and made again. */
-const SUMMARY_VERSION = 1;
+const SUMMARY_VERSION = 2;
 const BATCHES_PER_SUMMARY = 16;
 /** The most tool calls that summaries write out again for each batch of the log. */
 const TOOL_CALLS_PER_BATCH = 250;
@@ -39,7 +39,9 @@ export function summarize(log: LogEvent[]): Summary {
 export function extendSummary(summary: Summary, events: LogEvent[]): Summary {
   const state = applyEvents(summary.state, events);
   const reports = state.policy?.phases
-    ? events.flatMap((event) => (event.type === 'tool_call_ended' && event.usage ? [event.text] : []))
+    ? events.flatMap((event) =>
+        event.type === 'tool_call_ended' && event.usage && event.state !== 'unknown' ? [event.text] : [],
+      )
     : [];
   return {
     state,

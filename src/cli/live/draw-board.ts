@@ -5,6 +5,7 @@ import { formatDuration } from '../../core/duration.ts';
 import { noticeAt } from '../../core/marks.ts';
 import { reserveMs, workLimit } from '../../core/reserve.ts';
 import type { RunState } from '../../core/run-state.ts';
+import { describeCost } from '../../core/usage.ts';
 import { oneLine } from '../output/terminal.ts';
 import type { Approval, RunBoard, Wait } from './run-board.ts';
 
@@ -30,7 +31,9 @@ export function drawBoard(board: RunBoard, frame: Frame): string[] {
     hasColour ? styleText(style, text, { validateStream: false }) : text;
 
   const waits = board.waits();
-  const tokens = `${board.tokens().toLocaleString('en')} tokens`;
+  const usage = board.usage();
+  const cost = describeCost(usage);
+  const tokens = `${usage.totalTokens.toLocaleString('en')} tokens${cost ? ` · cost ${cost}` : ''}`;
   const marks = marksOf(root);
   const tone = marks.some(({ at }) => at <= now) ? 'yellow' : 'green';
   const time =

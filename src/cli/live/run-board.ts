@@ -1,7 +1,9 @@
 import type { RunEvent } from '../../client/follow-events.ts';
 import { applyEvent } from '../../core/apply-event.ts';
+import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
 import { providerWait } from '../../core/retry.ts';
 import { initialState, type RunState } from '../../core/run-state.ts';
+import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
 
 /** Something that a run, or a child of it, is waiting for. */
 export interface Wait {
@@ -56,14 +58,18 @@ export class RunBoard {
     for (const other of this.#runs.keys()) if (`${other}:`.startsWith(child)) this.#runs.delete(other);
   }
 
-  tokens(): number {
-    return [...this.#runs.values()].reduce((sum, { state }) => sum + state.usage.totalTokens, 0);
+  usage(): Usage {
+    return [...this.#runs.values()].reduce((sum, { state }) => addUsage(sum, state.usage), NO_USAGE);
   }
 
   waits(): Wait[] {
     return [...this.#runs.values()].flatMap(({ state, path, starts, text }): Wait[] => {
-      const { agent, modelCall, openCalls } = state;
+      const { agent, modelCall, openCalls, rateLimitWait } = state;
       const owner = path.length === 0 ? '' : `[${path.join(':')}] ${agent}: `;
+      if (rateLimitWait) {
+        const { since } = rateLimitWait;
+        return [{ label: `${owner}waiting for a rate limit`, since, error: describeRateLimitWait(rateLimitWait) }];
+      }
       const wait = state.stop || (modelCall.isOpen && text !== '') ? undefined : providerWait(state);
       if (wait) return [{ label: `${owner}waiting for the provider`, since: wait.since, error: wait.error }];
       if (modelCall.isOpen) {

@@ -4,6 +4,7 @@ import type { TimeboxClient } from '../../client/timebox-client.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { TimeboxError } from '../../core/errors.ts';
 import type { EventOf, Purpose, QueuedMessage, LogEvent } from '../../core/events.ts';
+import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
 import { clip, rootMessage } from '../../core/text.ts';
 import { commandLine } from './command-line.ts';
 import { note } from './terminal.ts';
@@ -114,6 +115,10 @@ function describeEvent(event: LogEvent, context: EventContext): string | undefin
       const next = formatDuration(event.retryAt - event.at);
       return `waiting for the provider, which has been failing since ${new Date(event.since).toISOString()}; next try in ${next}`;
     }
+    case 'waiting_for_rate_limit':
+      return `waiting for a rate limit: ${describeRateLimitWait(event)}`;
+    case 'rate_limit_passed':
+      return 'the wait for the rate limit is over';
     case 'model_call_skipped':
       return `going on without the ${event.purpose}`;
     case 'draft_written':

@@ -5,6 +5,7 @@ import type { RunHandle } from '../../client/run-handle.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunResult } from '../../core/run-status.ts';
 import { rootMessage } from '../../core/text.ts';
+import { describeCost } from '../../core/usage.ts';
 import { saveAnswer } from '../../host/out-file.ts';
 import { unlessServerIsLost } from '../connections.ts';
 import { commandLine } from './command-line.ts';
@@ -16,7 +17,9 @@ import { note, print, printJson } from './terminal.ts';
 export function showResult(result: RunResult<unknown>, json = false): void {
   const { runId, status, error, steps, usage } = result;
   const took = formatDuration(Date.parse(result.endedAt) - Date.parse(result.startedAt));
-  const effort = `${steps} ${steps === 1 ? 'step' : 'steps'}, ${usage.totalTokens} tokens`;
+  const cost = describeCost(usage);
+  const tokens = `${usage.estimated ? 'about ' : ''}${usage.totalTokens} tokens`;
+  const effort = `${steps} ${steps === 1 ? 'step' : 'steps'}, ${tokens}${cost ? `, cost ${cost}` : ''}`;
   const forced =
     status === 'completed' && result.forced ? ' The answer was forced, in a last turn with tools off.' : '';
   note(`Run ${runId} ${describeState(result)} after ${took}: ${effort}.${forced}${error ? ` ${error}` : ''}`);

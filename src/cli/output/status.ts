@@ -1,6 +1,7 @@
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
 import { clip } from '../../core/text.ts';
+import { describeCost } from '../../core/usage.ts';
 import { commandLine } from './command-line.ts';
 import { oneLine } from './terminal.ts';
 
@@ -20,7 +21,10 @@ export function formatStatus(status: RunStatus<unknown>): string {
     ['provisional', status.provisional ? describeProvisional(status) : null],
     ['error', status.error],
     ['store error', status.storeError ?? null],
-    ['waiting', waiting && `for its provider, since ${waiting.since}: ${waiting.error}`],
+    [
+      'waiting',
+      waiting && `for ${waiting.rateLimit ? 'a rate limit' : 'its provider'}, since ${waiting.since}: ${waiting.error}`,
+    ],
     ...(status.warnings ?? []).map((text): Field => ['warning', text]),
     ['worker', isStalled ? `none answers; to carry the run on: ${commandLine('attach', runId)}` : null],
     ['started', status.startedAt],
@@ -29,9 +33,10 @@ export function formatStatus(status: RunStatus<unknown>): string {
     ['remaining', remainingMs === null ? null : formatDuration(remainingMs)],
     ['reserve', status.reserveMs > 0 ? formatDuration(status.reserveMs) : null],
     ['time', describeTime(status)],
-    ['cut during', status.cutStage],
+    ['cut during', status.cutStage && inWords(status.cutStage)],
     ['steps', String(status.steps)],
     ['tokens', describeTokens(usage)],
+    ['cost', describeCost(usage) ?? null],
     ['tool calls', countToolCalls(status)],
     ...status.approvals.flatMap(({ id, name, input }): Field[] => [
       ['approval', `${id} ${name} ${input}`],
@@ -88,14 +93,20 @@ export function asText(value: unknown): string {
   return typeof value === 'string' ? value : JSON.stringify(value);
 }
 
-function describeTokens({ inputTokens, cachedInputTokens, outputTokens, reasoningTokens }: RunStatus['usage']): string {
+function describeTokens(usage: RunStatus['usage']): string {
+  const { inputTokens, cachedInputTokens, outputTokens, reasoningTokens, estimated } = usage;
   const input = `${inputTokens} in${cachedInputTokens ? ` (${cachedInputTokens} cached)` : ''}`;
-  return `${input}, ${outputTokens} out${reasoningTokens ? ` (${reasoningTokens} reasoning)` : ''}`;
+  const output = `${outputTokens} out${reasoningTokens ? ` (${reasoningTokens} reasoning)` : ''}`;
+  return `${input}, ${output}${estimated ? ', partly estimated' : ''}`;
 }
 
 function describeTime({ time }: RunStatus<unknown>): string | null {
   const parts = Object.entries(time).filter(([, ms]) => ms > 0);
-  return parts.map(([part, ms]) => `${part.replace(/Ms$/, '')} ${formatDuration(ms)}`).join(', ') || null;
+  return parts.map(([part, ms]) => `${inWords(part.replace(/Ms$/, ''))} ${formatDuration(ms)}`).join(', ') || null;
+}
+
+function inWords(stage: string): string {
+  return stage.replaceAll(/[A-Z]/g, (capital) => ` ${capital.toLowerCase()}`);
 }
 
 function countToolCalls({ toolCalls }: RunStatus<unknown>): string {

@@ -124,11 +124,15 @@ function factsOf(status: RunStatus<unknown>): string {
     workerUnavailable,
   } = status;
   const effort = `${steps} ${steps === 1 ? 'step' : 'steps'} · ${usage.totalTokens.toLocaleString()} tokens`;
+  const cost = usage.cost?.toLocaleString(undefined, { maximumSignificantDigits: usage.cost < 1 ? 3 : 5 });
+  const awaited = waiting?.rateLimit ? 'a rate limit' : 'its provider';
   const wait =
-    waiting && `waiting for its provider since ${new Date(waiting.since).toLocaleTimeString()}: ${waiting.error}`;
+    waiting && `waiting for ${awaited} since ${new Date(waiting.since).toLocaleTimeString()}: ${waiting.error}`;
   return [
     agent,
     effort,
+    cost && `cost ${usage.estimated ? 'about ' : ''}${cost}`,
+    usage.unpricedTokens && `${usage.unpricedTokens.toLocaleString()} tokens have no price`,
     forced && 'forced answer',
     provisional && 'provisional',
     workerUnavailable && 'no worker answers',
