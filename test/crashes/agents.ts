@@ -14,7 +14,9 @@ export function createAgents({ providerUrl, effectsFile }: { providerUrl: string
   };
   const model = scriptedModel(providerUrl, 'anthropic');
   const sender = { name: 'sender', tools: { note: tools.note, send: { ...tool('send'), needsApproval: true } } };
+  const prices = { [model.modelId]: { input: 1, output: 10 } };
   return [
+    { name: 'priced', model, prices, tools: { ask: subAgent({ name: 'helper' }, { description: 'Helps.' }) } },
     { name: 'delegating', model, tools: { ask: subAgent(sender, { description: 'Sends.' }) } },
     { name: 'plain', model, tools, notice: false },
     { name: 'tidy', model, cleanup: heldHook, hookTimeout: '10m' },

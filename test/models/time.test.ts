@@ -92,7 +92,7 @@ test('steady content outlasts both limits, and the stall limit counts from the l
   }
   expect(settled).not.toHaveBeenCalled();
   await clock.advance(1);
-  expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }) });
+  expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }), isBilled: true });
 });
 
 test.each([{ type: 'reasoning-end' }, { type: 'text-delta', delta: 'x' }])(
@@ -117,7 +117,7 @@ test.each([{ type: 'reasoning-end' }, { type: 'text-delta', delta: 'x' }])(
     expect(settled).not.toHaveBeenCalled();
     expect(onReasoning.mock.calls).toEqual([[true], [false]]);
     await clock.advance(1);
-    expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }) });
+    expect(settled).toHaveBeenCalledWith({ failure: expect.objectContaining({ kind: 'transient' }), isBilled: true });
   },
 );
 

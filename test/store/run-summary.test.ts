@@ -91,7 +91,7 @@ test.each([
   ['empty', () => ''],
   ['cut short', (text: string) => text.slice(0, 500)],
   ['still JSON', (text: string) => text.replace('"steps":41', '"steps":14')],
-  ['of another version', (text: string) => text.replace('"version":1', '"version":9')],
+  ['of another version', (text: string) => text.replace(/"version":\d/, '"version":9')],
 ])('a summary that is %s gives way to the log, and is made again', async (_, damage) => {
   const { store, files } = memoryStore();
   await recordAsWorker(store, { ...RUN, steps: 40 });
