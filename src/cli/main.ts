@@ -2,6 +2,7 @@
 import { createRequire } from 'node:module';
 import { outliveStrayErrors } from '../host/stray-errors.ts';
 import { addAttach } from './commands/attach.ts';
+import { addBatch } from './commands/batch.ts';
 import { addControls } from './commands/control.ts';
 import { addList } from './commands/list.ts';
 import { addReadCommands } from './commands/read.ts';
@@ -18,7 +19,8 @@ const program = createProgram('timebox')
   .description('Run an agent against a wall-clock deadline: an answer, or all partial work, on time.')
   .version(version);
 // A command imports what is slow to load inside its action, so that help and usage errors come at once.
-for (const add of [addRun, addAttach, addReadCommands, addControls, addList, addRemove, addServe]) add(program);
+for (const add of [addRun, addBatch, addAttach, addReadCommands, addControls, addList, addRemove, addServe])
+  add(program);
 
 treatHangUpAsTermination();
 outliveTerminal();

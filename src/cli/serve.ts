@@ -61,7 +61,8 @@ export async function serve(
   }
   const { taskQueue, graceMs } = settings;
   const serverChoices = settings.agents[0]!;
-  const { cwd: _, ...named } = serverChoices;
+  // Limits alone name no agent. They are for the runs that `--detach` brings.
+  const { cwd: _, limits: _limits, prices: _prices, ...named } = serverChoices;
   const hasAgents = Object.values(named).some(Boolean);
 
   await withWorker(

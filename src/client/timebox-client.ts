@@ -4,6 +4,8 @@ import { DEFAULT_TASK_QUEUE } from '../contract/names.ts';
 import { parseDuration, type Duration } from '../core/duration.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import type { Store } from '../store/store.ts';
+import { prepareBatch, type BatchInput, type BatchOptions } from './batch-request.ts';
+import { Batch } from './batch.ts';
 import { guardRetries } from './guard-retries.ts';
 import { parseListOptions, type ListOptions } from './list-options.ts';
 import { listRuns } from './list-runs.ts';
@@ -50,6 +52,20 @@ export class TimeboxClient {
       await throwUnlessToAttach(error, { agent: name, options, client, store });
       return this.get(options.id!);
     }
+  }
+
+  /**
+   * Runs many inputs under one deadline. This process starts the runs as their turns come, so it must stay until the end.
+   * If it dies, the same call carries the batch on.
+   */
+  map<Output = string, Context = any>(
+    agent: Agent<Output, any, Context> | string,
+    inputs: Iterable<BatchInput<NoInfer<Context>>>,
+    options: BatchOptions<NoInfer<Context>> = {},
+  ): Batch<Output> {
+    const { client, store } = this.#options;
+    const request = prepareBatch(agent as Agent | string, inputs, options);
+    return new Batch({ client, store, start: (runOptions) => this.start(request.agent, runOptions) }, request);
   }
 
   /** A handle on a run, live or ended. An unknown id shows at its first use. */

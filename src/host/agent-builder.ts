@@ -1,6 +1,6 @@
 import type { Agent, Tool } from '../agent/agent.ts';
 import { checkAgent } from '../agent/define-agent.ts';
-import type { Model } from '../agent/model.ts';
+import { isModel, type Model } from '../agent/model.ts';
 import { agentOf } from '../agent/sub-agent.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { researchAgentOver } from '../research/research-agent.ts';
@@ -56,11 +56,15 @@ export class AgentBuilder {
       const { method, web } = launch;
       if (own === undefined) {
         const options = { ...models, method, web, tools: mcpTools };
-        return { agent: researchAgentOver(options, (cite) => (index ? toolsOverIndex(index, cite) : {})), release };
+        const builtIn = researchAgentOver(options, (cite) => (index ? toolsOverIndex(index, cite) : {}));
+        return { agent: withLimits(builtIn, launch), release };
       }
       const tools = { ...(index && toolsOverIndex(index)), ...(web && webTools(web)), ...mcpTools };
       const equipped = Object.keys(tools).length > 0 ? withTools(own, tools) : own;
-      return { agent: Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, release };
+      return {
+        agent: withLimits(Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, launch),
+        release,
+      };
     } catch (error) {
       await release();
       throw error;
@@ -123,26 +127,57 @@ async function loadModels(
 
 /** A copy of `top` in which every agent that calls a model, phases and sub-agents included, also has `tools`. */
 function withTools(top: Agent, tools: Agent['tools']): Agent {
+  return changeEach(top, (agent) => (agent.phases ? {} : { tools: { ...tools, ...agent.tools } }));
+}
+
+/** Tokens and cost count children's too, so they are set at the top. Steps do not, so they also cap each child's own. */
+function withLimits(top: Agent, { limits, prices }: Launch): Agent {
+  if (limits === undefined && prices === undefined) return top;
+  const { maxSteps, ...spending } = limits ?? {};
+  const capped =
+    maxSteps === undefined
+      ? top
+      : changeEach(top, (agent, isTop) =>
+          agent.phases ? {} : { maxSteps: isTop ? maxSteps : Math.min(maxSteps, agent.maxSteps ?? maxSteps) },
+        );
+  const limited = { ...capped, ...spending, ...(prices && { prices: { ...top.prices, ...prices } }) };
+  const unpriced = [limited.model, ...(limited.fallbacks ?? [])]
+    .filter(isModel)
+    .find(({ modelId }) => !Object.hasOwn(limited.prices ?? {}, modelId));
+  if (limited.maxCost !== undefined && unpriced) {
+    throw invalidInput(
+      `--max-cost needs the price of "${unpriced.modelId}". Add --price ${unpriced.modelId}=IN/OUT, ` +
+        'the prices of a million input and output tokens, such as 1.25/10.',
+    );
+  }
+  return limited;
+}
+
+/** A copy of `top` in which every agent, phases and sub-agents included, has the settings that `change` gives for it. */
+function changeEach(top: Agent, change: (agent: Agent, isTop: boolean) => Partial<Agent>): Agent {
   // An agent that is named twice must stay one agent.
   const copies = new Map<Agent, Agent>();
 
-  function equip(agent: Agent): Agent {
+  function copyOf(given: Agent): Agent {
+    // The top agent may be a copy, with another model, of the one that its own tools name.
+    const agent = given.name === top.name && given.tools && given.tools === top.tools ? top : given;
     const known = copies.get(agent);
     if (known) return known;
     checkAgent(agent);
     const copy = { ...agent };
     copies.set(agent, copy);
     if (agent.phases) {
-      const phases = agent.phases.map((phase) => ({ ...phase, agent: equip(phase.agent) }));
-      return Object.assign(copy, { phases });
+      Object.assign(copy, { phases: agent.phases.map((phase) => ({ ...phase, agent: copyOf(phase.agent) })) });
     }
-    const own = Object.entries(agent.tools ?? {}).map(([name, tool]) => [name, equipTool(tool)]);
-    return Object.assign(copy, { tools: { ...tools, ...Object.fromEntries(own) } });
+    if (agent.tools) {
+      copy.tools = Object.fromEntries(Object.entries(agent.tools).map(([name, tool]) => [name, copyOfTool(tool)]));
+    }
+    return Object.assign(copy, change(copy, agent === top));
   }
 
-  function equipTool(tool: Tool): Tool {
-    return tool.subAgent ? { ...tool, subAgent: { ...tool.subAgent, agent: equip(agentOf(tool.subAgent)) } } : tool;
+  function copyOfTool(tool: Tool): Tool {
+    return tool.subAgent ? { ...tool, subAgent: { ...tool.subAgent, agent: copyOf(agentOf(tool.subAgent)) } } : tool;
   }
 
-  return equip(top);
+  return copyOf(top);
 }

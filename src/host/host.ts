@@ -1,14 +1,18 @@
+import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { activityInfo } from '@temporalio/activity';
 import { Client } from '@temporalio/client';
 import { NativeConnection, type Worker, type WorkerPlugin } from '@temporalio/worker';
+import { hookTimeoutMsOf } from '../agent/agent-limits.ts';
 import { registerAgents } from '../agent/agent-registry.ts';
 import type { Agent } from '../agent/agent.ts';
 import { systemClock } from '../agent/clock.ts';
+import type { BatchRequest } from '../client/batch-request.ts';
+import { Batch } from '../client/batch.ts';
 import type { Connected } from '../client/connect.ts';
 import { addOwnWorker } from '../client/own-workers.ts';
 import { boundsOf, type Description } from '../client/run-description.ts';
-import { takenId, unknownRun } from '../client/run-errors.ts';
+import { RunStateError, takenId, unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { prepareRun, type RunOptions } from '../client/run-options.ts';
 import { RunSource } from '../client/run-source.ts';
@@ -55,6 +59,8 @@ export class Host {
   readonly #workers = new Set<Promise<RunningWorker>>();
   readonly #covered = new Shared<Promise<RunningWorker>>((starting) => this.#stopWorker(starting));
   readonly #stopWorkingHere: () => void;
+  /** Aborts as the host begins to close, so that its batches start nothing more. */
+  readonly #closingBatches = new AbortController();
   #ownWorker?: Promise<unknown>;
   #plugin?: WorkerPlugin;
   #connection?: Promise<NativeConnection>;
@@ -72,6 +78,7 @@ export class Host {
       endOf: (id) => this.#held.get(id)?.ended,
     });
     openQueues.add(this.taskQueue);
+    setMaxListeners(0, this.#closingBatches.signal);
   }
 
   /** Starts a run, and works on it with `agent`. */
@@ -110,6 +117,24 @@ export class Host {
     } finally {
       this.#starting.delete(id);
     }
+  }
+
+  /** Starts or carries on a batch, and works on its runs. `beforeStart` is given each run's id, and may be so twice. */
+  map<Output>(request: BatchRequest, beforeStart?: (id: string) => Promise<void>): Batch<Output> {
+    const agent = request.agent as Agent;
+    const agents = [...registerAgents([agent]).values()];
+    const closed = this.#closingBatches.signal;
+    closed.throwIfAborted();
+    const start = async (options: RunOptions & { id: string }): Promise<RunHandle<unknown>> => {
+      await beforeStart?.(options.id);
+      return this.start(agent, options).catch((error: unknown) => {
+        // A start that an outage lost is still held in case it went through. It did not, and would refuse the next try.
+        if (error instanceof RunStateError) this.forget([options.id]);
+        throw error;
+      });
+    };
+    const runsHooks = agents.some((each) => hookTimeoutMsOf(each) !== undefined);
+    return new Batch({ ...this.connected, start, runsHooks, closed }, request);
   }
 
   /** Works on another process's run with `agent`: at once if that process is gone, and otherwise as soon as it is. */
@@ -180,6 +205,7 @@ export class Host {
   }
 
   async #shutDown(): Promise<void> {
+    this.#closingBatches.abort(closedError());
     for (const starting of this.#servingWorkers) this.#stopWorker(starting).catch(() => {});
     const finished = Promise.allSettled([...this.#held.values()].map((held) => held.finish()));
     // A hook that has started is a call in flight too. With a grace it has that, and must not put off the others' grace.
@@ -226,7 +252,7 @@ export class Host {
   }
 
   #checkOpen(): void {
-    if (this.#isClosed) throw new TimeboxError('closed', 'This Timebox is closed. Call startTimebox() again.');
+    if (this.#isClosed) throw closedError();
   }
 
   async #startOwnWorker(): Promise<void> {
@@ -280,6 +306,10 @@ export class Host {
       throw error;
     }));
   }
+}
+
+function closedError(): TimeboxError {
+  return new TimeboxError('closed', 'This Timebox is closed. Call startTimebox() again.');
 }
 
 /**

@@ -6,6 +6,7 @@ import { takenId } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunOptions } from '../client/run-options.ts';
 import { RunSource } from '../client/run-source.ts';
+import type { Prices } from '../core/allowance.ts';
 import { hasPassed } from '../core/budget.ts';
 import { TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
@@ -16,8 +17,8 @@ import { Folder, type JsonFile } from '../store/folder.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import type { Host } from './host.ts';
 
-/** Format 2 adds `fallbacks`, `mcpCwd` and the signature. */
-export const LAUNCH_FORMAT = 2;
+/** Format 2 adds `fallbacks`, `mcpCwd` and the signature. Format 3 adds the limits, the prices and the rate limit. */
+export const LAUNCH_FORMAT = 3;
 
 const LONGEST_SHOWN = 10_000;
 
@@ -41,6 +42,10 @@ export interface Launch {
   model?: ModelSpec;
   /** In place of the agent's own. */
   fallbacks?: ModelSpec[];
+  /** Over the agent's own, for each run. */
+  limits?: Pick<Agent, 'maxCost' | 'maxTokens' | 'maxSteps'>;
+  /** Over the agent's own, by model id. */
+  prices?: Prices;
 }
 
 export type ModelSpec = { file: string } | { name: string; baseUrl?: string };
@@ -69,6 +74,11 @@ export async function startLaunched(
   // Temporal gave this start the id, so a launch that was there first is of a start that never happened.
   if (!isDeepStrictEqual(stored, signed)) await launchFile(record).replace(signed);
   return run;
+}
+
+/** Stores the launch of a batch's run, so that `attach`, `resume` and `cancel` work on it as on any other. */
+export async function settleLaunch(record: RunRecord, launch: Launch): Promise<void> {
+  await launchFile(record).settle({ ...launch, signature: await sign(record.runId, launch) });
 }
 
 /** Returns `undefined` for a run that the command did not start. */

@@ -1,6 +1,8 @@
 import type { Agent } from '../agent/agent.ts';
+import { isModel } from '../agent/model.ts';
 import { unknownRun } from '../client/run-errors.ts';
 import type { RunOptions } from '../client/run-options.ts';
+import type { Price, Prices } from '../core/allowance.ts';
 import { resolveDeadline, timeLeft } from '../core/budget.ts';
 import { formatDuration } from '../core/duration.ts';
 import { invalidInput } from '../core/errors.ts';
@@ -28,6 +30,8 @@ export interface LaunchChoices extends Partial<Omit<Launch, 'format' | 'web'>> {
   allowHosts?: string[];
   /** The address of whichever named model the run ends up with. */
   baseUrl?: string;
+  /** The price of whichever model the run ends up with. */
+  modelPrice?: Price;
   /** For an agent that has no model of its own. */
   defaultModel?: ModelSpec;
   /** Set when the user vouches for the launch of the run that this one goes on from. */
@@ -73,6 +77,8 @@ export async function planLaunch(
     outFile,
     model,
     fallbacks: choices.fallbacks?.map((fallback) => pinAddress(fallback, model)),
+    limits: choices.limits,
+    prices: await choosePrices(choices, model),
   };
   if (agentFile) return launch;
   // With nothing to search, there is nothing to plan or to hand out.
@@ -108,15 +114,18 @@ export function choicesToCarryOn(runId: string, stored: StoredLaunch | undefined
 /**
  * Gives a detached run the server's agent and sources unless it names any, and the server's models unless it names a model
  * or an agent. A run that brings no code of its own works in the server's directory, as the server's code expects.
+ * It has each of the server's limits and prices that it does not name itself.
  */
 export function inheritFromServer(run: LaunchChoices, server: LaunchChoices): LaunchChoices {
   const { agentFile, method, files, web, allowHosts, mcpFile, mcpCwd } = server;
   const model = server.model && pinAddress(server.model, undefined, server.baseUrl);
   const namesSources = [run.agentFile, run.method, run.files, run.web, run.allowHosts, run.mcpFile].some(isDefined);
+  const fallbacks = server.fallbacks?.map((each) => pinAddress(each, model));
   return {
-    ...(!run.model && !run.agentFile && { model, fallbacks: server.fallbacks?.map((each) => pinAddress(each, model)) }),
+    ...(!run.model && !run.agentFile && { model, fallbacks, modelPrice: server.modelPrice }),
     ...(!namesSources && { agentFile, method, files, web, allowHosts, mcpFile, mcpCwd }),
     ...Object.fromEntries(Object.entries(run).filter(([, value]) => isDefined(value))),
+    ...mergeLimits(server, run),
     cwd: codeFilesOf(run).length > 0 ? run.cwd : server.cwd,
     defaultModel: run.defaultModel ?? server.defaultModel ?? model,
   };
@@ -165,7 +174,28 @@ function inheritLaunch(runId: string, stored: StoredLaunch | undefined, given: L
     ...(!given.mcpFile && launch.mcpFile && { mcpFile: launch.mcpFile, mcpCwd: launch.mcpCwd ?? launch.cwd }),
     model: given.model ? pinAddress(given.model, launch.model) : launch.model,
     fallbacks: given.fallbacks ?? launch.fallbacks,
+    ...mergeLimits(launch, given),
   };
+}
+
+type Limits = Pick<Launch, 'limits' | 'prices'>;
+
+function mergeLimits(inherited: Limits, own: Limits): Limits {
+  const merge = <Value>(under?: Value, over?: Value): Value | undefined =>
+    under && over ? { ...under, ...over } : (over ?? under);
+  return { limits: merge(inherited.limits, own.limits), prices: merge(inherited.prices, own.prices) };
+}
+
+/** Puts a price that names no model under its model's id, so that a later `resume --model` does not take it for another's. */
+async function choosePrices(
+  { prices, modelPrice, agentFile }: LaunchChoices,
+  spec: ModelSpec | undefined,
+): Promise<Prices | undefined> {
+  if (modelPrice === undefined) return prices;
+  const model = spec ? await loadModel(spec, { requireKey: false }) : (await loadAgentFile(agentFile!)).model;
+  if (!isModel(model))
+    throw invalidInput('The agent has no single model. Say whose each price is, as --price MODEL=IN/OUT.');
+  return { ...prices, [model.modelId]: modelPrice };
 }
 
 async function chooseModel(choices: LaunchChoices, lastResort: LastResortModel): Promise<ModelSpec | undefined> {

@@ -1,4 +1,6 @@
 import type { Agent } from '../agent/agent.ts';
+import { prepareBatch, type BatchInput, type BatchOptions } from '../client/batch-request.ts';
+import type { Batch } from '../client/batch.ts';
 import { connect, type ConnectOptions } from '../client/connect.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunOptions } from '../client/run-options.ts';
@@ -18,6 +20,15 @@ export interface Timebox extends Pick<TimeboxClient, 'get' | 'list' | 'remove' |
     agent: Agent<Output, any, Context>,
     options: RunOptions<NoInfer<Context>>,
   ): Promise<RunHandle<Output>>;
+  /**
+   * Runs many inputs under one deadline, and shares the time out among them. After a crash the same call carries the batch
+   * on under its first deadline, and repeats nothing that had ended.
+   */
+  map<Output = string, Context = any>(
+    agent: Agent<Output, any, Context>,
+    inputs: Iterable<BatchInput<NoInfer<Context>>>,
+    options?: BatchOptions<NoInfer<Context>>,
+  ): Batch<Output>;
   /**
    * Carries on a run that another process started with `start`, as after a crash. While that process works it keeps the
    * run, and this one takes over if it dies or stops answering.
@@ -46,6 +57,7 @@ export async function startTimebox(options: ConnectOptions & SecretsOptions = {}
       .finally(() => connected.close()));
   return {
     start: (agent, runOptions) => host.start(agent as Agent<any>, runOptions),
+    map: (agent, inputs, batchOptions) => host.map(prepareBatch(agent as Agent, inputs, batchOptions)),
     attach: (agent, id) => host.attach(agent, id),
     get: (id) => runs.get(id),
     list: (listOptions) => runs.list(listOptions),

@@ -7,6 +7,7 @@ import type { LaunchChoices } from '../../host/plan-launch.ts';
 import { PROVIDERS, providerNameOf } from '../../models/providers.ts';
 import { METHODS, type Method } from '../../research/method.ts';
 import { addPath, pathArgument } from './arguments.ts';
+import { parseLimits, withLimitFlags, type LimitFlags } from './limit-flags.ts';
 
 const MODULE_FILE = /\.[cm]?[jt]s$/;
 /** An id may hold an `@` of its own, as `claude-sonnet-4@20250514` does. */
@@ -16,7 +17,7 @@ export const AGENT_FILE = 'a JS or TS file whose default export is an agent';
 export const TRUST = 'use the code, files and addresses that the run names, though it was launched from another home';
 
 /** The flags that say what an agent is made of. */
-export interface AgentFlags {
+export interface AgentFlags extends LimitFlags {
   agent?: string;
   model?: string;
   baseUrl?: string;
@@ -30,11 +31,11 @@ export interface AgentFlags {
   trust?: boolean;
 }
 
-/** Adds the flags for an agent's models and sources. */
+/** Adds the flags for an agent's models, sources and limits. */
 export function withAgentFlags(command: Command): Command {
   const add = (value: string, values: string[] = []): string[] => [...values, value];
   const method = new Option('--method <method>', 'how the built-in agent works; by default, by budget and model');
-  return command
+  command
     .option('--model <model>', 'PROVIDER:ID (openai, anthropic, google, openai-compatible) or a model file')
     .option('--base-url <url>', "where the provider's API is")
     .option(
@@ -48,6 +49,7 @@ export function withAgentFlags(command: Command): Command {
     .option('--no-web', 'keep off the web')
     .option('--allow-host <host>', 'a private host whose pages may be read; may be repeated', add)
     .option('--mcp <file>', 'an mcpServers JSON file, whose servers give more tools', pathArgument);
+  return withLimitFlags(command);
 }
 
 /** Reads the flags into values that mean the same in any directory. Nothing below the command sees a flag again. */
@@ -72,6 +74,7 @@ export async function parseChoices(flags: AgentFlags): Promise<LaunchChoices> {
     fallbacks: fallback?.map(parseFallback),
     defaultModel: defaultModel === undefined ? undefined : parseModel(defaultModel),
     trust,
+    ...parseLimits(flags),
   };
 }
 

@@ -19,6 +19,13 @@ export function addPath(value: string, paths: string[] = []): string[] {
   return [...paths, pathArgument(value)];
 }
 
+/** Reads a count, whose digits may be grouped in threes, as 200,000 or 200_000. */
+export function countArgument(value: string): number {
+  const count = /^(\d+|\d{1,3}([,_]\d{3})+)$/.test(value.trim()) ? Number(value.replaceAll(/[,_]/g, '')) : 0;
+  if (count < 1 || !Number.isSafeInteger(count)) throw new InvalidArgumentError('Give a whole number from 1 up.');
+  return count;
+}
+
 /** Reads one of a repeated `--label key=value`. */
 export function addLabel(value: string, labels: Record<string, string> = {}): Record<string, string> {
   try {

@@ -1,6 +1,6 @@
 import type { Command } from 'commander';
 import { formatStatus } from '../output/status.ts';
-import { print, printJson } from '../output/terminal.ts';
+import { note, print, printJson } from '../output/terminal.ts';
 import { AGENT_FILE, parseChoices, TRUST, withAgentFlags, type AgentFlags } from './agent-flags.ts';
 import { pathArgument, runId } from './arguments.ts';
 
@@ -23,6 +23,11 @@ export function addAttach(program: Command): void {
     .option('--json', 'print the result as one JSON object')
     .action(async (id: string, flags: Flags) => {
       const choices = await parseChoices(flags);
+      if (choices.limits || choices.prices || choices.modelPrice) {
+        note(
+          'A run keeps the limits and prices that it started with. To go on under others, resume it once it has ended.',
+        );
+      }
       const { attachRun } = await import('../work-on-run.ts');
       await attachRun(id, choices, { json: flags.json });
     });

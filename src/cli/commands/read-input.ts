@@ -38,21 +38,38 @@ export async function readContext(file: string): Promise<unknown> {
   );
 }
 
+interface TextLimits {
+  /** What the text is, for messages. */
+  source: string;
+  tooLong: string;
+  maxBytes: number;
+}
+
+/** The text of a file or of stdin. It is not trimmed, so its lines keep their numbers. */
+export function readWholeText(file: string, limits: TextLimits): Promise<string> {
+  return decode(file === STDIN ? process.stdin : createReadStream(file), limits);
+}
+
 async function readText(stream: Readable, source: string, tooLong = PROMPT_TOO_LONG): Promise<string> {
-  const bytes = await readBounded(stream, tooLong).catch(({ code = '', message }: NodeJS.ErrnoException) => {
+  return (await decode(stream, { source, tooLong, maxBytes: MAX_BYTES })).trim();
+}
+
+async function decode(stream: Readable, limits: TextLimits): Promise<string> {
+  const { source } = limits;
+  const bytes = await readBounded(stream, limits).catch(({ code = '', message }: NodeJS.ErrnoException) => {
     throw invalidInput(`Cannot read ${source}: ${UNREADABLE[code] ?? message}.`);
   });
   const text = ensureString(bytes);
   if (text.includes('\0')) throw invalidInput(`Cannot read ${source}: it is not plain text. Save it as UTF-8.`);
-  return text.replaceAll(/\r\n?/g, '\n').trim();
+  return text.replaceAll(/\r\n?/g, '\n');
 }
 
-async function readBounded(stream: AsyncIterable<Buffer>, tooLong: string): Promise<Buffer> {
+async function readBounded(stream: AsyncIterable<Buffer>, { tooLong, maxBytes }: TextLimits): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   for await (const chunk of stream) {
     size += chunk.length;
-    if (size > MAX_BYTES) throw new Error(tooLong);
+    if (size > maxBytes) throw new Error(tooLong);
     chunks.push(chunk);
   }
   return Buffer.concat(chunks);

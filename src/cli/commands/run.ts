@@ -43,9 +43,8 @@ export function addRun(program: Command): void {
     });
 }
 
-export function withRunFlags(command: Command): Command {
-  command
-    .option('--prompt-file <file>', 'read the prompt from a text file', pathArgument)
+export function withTimeFlags(command: Command): Command {
+  return command
     .option('--budget <duration>', 'time allowed, such as 90s, 20m or "1h 30m"')
     .option('--deadline <instant>', 'when to stop, such as 2030-01-31T17:00:00Z')
     .option('--reserve <duration>', 'time held back for a last answer, such as 90s, or auto')
@@ -53,7 +52,11 @@ export function withRunFlags(command: Command): Command {
     .option('--countdown', 'tell the model the time left at each step')
     .option('--no-countdown', 'do not tell it')
     .option('--draft', 'write drafts on the way, so that a run that is cut still has an answer')
-    .option('--no-draft', 'write none')
+    .option('--no-draft', 'write none');
+}
+
+export function withRunFlags(command: Command): Command {
+  withTimeFlags(command.option('--prompt-file <file>', 'read the prompt from a text file', pathArgument))
     .option('--agent <file>', AGENT_FILE, pathArgument)
     .option('--context <file>', "a JSON file, or - for stdin, whose value the agent's tools get", pathArgument);
   return withAgentFlags(command)

@@ -2,7 +2,12 @@ import { fileURLToPath } from 'node:url';
 
 /** A command about a run, ready to paste into a shell. */
 export function commandLine(command: string, id: string, ...rest: string[]): string {
-  return [...programWords(), command, ...(id.startsWith('-') ? ['--'] : []), id, ...rest].map(shellWord).join(' ');
+  return commandWords(command, ...(id.startsWith('-') ? ['--'] : []), id, ...rest);
+}
+
+/** Any command of ours, ready to paste into a shell. */
+export function commandWords(...words: string[]): string {
+  return [...programWords(), ...words].map(shellWord).join(' ');
 }
 
 /** Under `npm start` there is no `timebox` on the user's PATH. */

@@ -1,0 +1,234 @@
+import type { Client } from '@temporalio/client';
+import PQueue from 'p-queue';
+import { systemClock } from '../agent/clock.ts';
+import { hasPassed, timeLeft } from '../core/budget.ts';
+import { TimeboxError } from '../core/errors.ts';
+import { parseReserve } from '../core/reserve.ts';
+import type { RunResult } from '../core/run-status.ts';
+import { rootMessage } from '../core/text.ts';
+import type { Store } from '../store/store.ts';
+import type { BatchRecord, InputEnding } from './batch-record.ts';
+import { BATCH_LABEL, type BatchRequest, type BatchTask } from './batch-request.ts';
+import { outcomeOfRun, outcomeWithoutRun, type Outcome } from './batch-result.ts';
+import { isOutage, isUnreachable } from './reach-server.ts';
+import { RunHandle } from './run-handle.ts';
+import type { RunOptions } from './run-options.ts';
+import { RunSource } from './run-source.ts';
+
+/** Temporal's timers are no finer than this, and a shorter share would cut every run and answer none. */
+const LEAST_SHARE_MS = 1000;
+const RETRY_PAUSE_MS = 500;
+/** How long past the batch's deadline a start may go unanswered, as by a server that is paused. */
+const START_GRACE_MS = 3000;
+const CONCURRENT_REPLAYS = 8;
+
+/** What a batch needs of a host or a client. */
+export interface BatchRunner {
+  client: Client;
+  store: Store;
+  /** Starts a run of the batch's agent, or attaches to the one that has the id. */
+  start(options: RunOptions & { id: string }): Promise<RunHandle<unknown>>;
+  /** Set if the agent's hooks need this process, so that those which a crash left are run. */
+  runsHooks?: boolean;
+  /** Aborts, with the error to report, when no more can be done in this process. */
+  closed?: AbortSignal;
+}
+
+/**
+ * The time for an input that starts now, with `waiting` more behind it. If every run used all of its share, the inputs
+ * would go in waves of `concurrency`, and each wave gets an equal part. It is worked out again at each start, so what
+ * earlier runs did not use goes to later ones.
+ */
+export function shareOfTime(leftMs: number, waiting: number, concurrency: number): number {
+  const waves = Math.ceil((waiting + 1) / concurrency);
+  return Math.min(leftMs, Math.max(LEAST_SHARE_MS, Math.floor(leftMs / waves)));
+}
+
+/** This process's work on one pass over a batch's inputs. Other processes may have done some of it, or be doing it now. */
+export class BatchPass {
+  readonly #runner: BatchRunner;
+  readonly #request: BatchRequest;
+  readonly #record: BatchRecord;
+  readonly #openedAt = Date.now();
+  readonly #open = new Set<RunHandle<unknown>>();
+  #waiting = 0;
+  #isStopped = false;
+  #isCancelled = false;
+
+  constructor(runner: BatchRunner, request: BatchRequest, record: BatchRecord) {
+    this.#runner = runner;
+    this.#request = request;
+    this.#record = record;
+  }
+
+  get running(): number {
+    return this.#open.size;
+  }
+
+  /** Calls `onOutcome` once for each input. `progress` is what the record held when the pass was opened. */
+  async run(
+    progress: { started: Set<number>; ended: Set<number> },
+    onOutcome: (index: number, outcome: Outcome) => void,
+  ): Promise<void> {
+    const { tasks, options } = this.#request;
+    const [ended, inFlight, waiting]: [number[], number[], number[]] = [[], [], []];
+    for (const [index, task] of tasks.entries()) {
+      if (progress.ended.has(index)) ended.push(index);
+      else if (progress.started.has(index)) inFlight.push(index);
+      else if ('error' in task) onOutcome(index, outcomeWithoutRun('invalid_input', task.error));
+      else waiting.push(index);
+    }
+    this.#waiting = waiting.length;
+
+    const addAll = (queue: PQueue, indexes: number[], work: (index: number) => Promise<Outcome>): Promise<void>[] =>
+      indexes.map((index) => queue.add(async () => onOutcome(index, await work(index))));
+    // The time of the runs in flight is passing, so all are taken over at once, even if the concurrency is lower now.
+    const slots = new PQueue({ concurrency: Math.max(options.concurrency, inFlight.length) });
+    const takenOver = addAll(slots, inFlight, (index) => this.#runInput(index));
+    slots.concurrency = options.concurrency;
+    const replays = new PQueue({ concurrency: CONCURRENT_REPLAYS });
+    await Promise.all([
+      ...takenOver,
+      ...addAll(slots, waiting, (index) => this.#takeTurn(index)),
+      ...addAll(replays, ended, (index) => this.#replay(index)),
+    ]).finally(() => [slots, replays].forEach((queue) => queue.clear()));
+  }
+
+  stop(): void {
+    this.#isStopped = true;
+  }
+
+  async cancel(): Promise<void> {
+    this.stop();
+    this.#isCancelled = true;
+    await Promise.all([...this.#open].map(cancelUnlessEnded));
+  }
+
+  async #takeTurn(index: number): Promise<Outcome> {
+    this.#waiting -= 1;
+    if (hasPassed(this.#record.plan.deadline, Date.now())) return outcomeWithoutRun('not_started');
+    if (this.#isStopped) return outcomeWithoutRun('stopped');
+    await this.#record.markStarted(index);
+    return this.#runInput(index);
+  }
+
+  async #runInput(index: number): Promise<Outcome> {
+    let best: RunResult<unknown> | undefined;
+    let worked: string | undefined;
+    for (let attempt = 0; ; attempt++) {
+      const run = await this.#start(index, attempt, worked);
+      if (!(run instanceof RunHandle)) return best ? outcomeOfRun(best) : run;
+      const result = await this.#awaitRun(run);
+      if (!best?.draft || result.draft || result.status === 'completed') best = result;
+      if (!(await this.#goesOn(index, attempt, result))) {
+        const ending: InputEnding = { runId: best.runId, ...(best.provisional && { isProvisional: true }) };
+        await this.#record.ending(index).settle(ending);
+        return outcomeOfRun(best);
+      }
+      if (this.#isStopped) return outcomeOfRun(best);
+      if (result.steps > 0) worked = run.id;
+    }
+  }
+
+  /**
+   * Whether a run was cut short through no fault of its own. A process that is down for a minute loses the shares of the
+   * runs in flight, though the batch may have an hour left. Such an input gets another run, and so does one that was
+   * cancelled with its batch.
+   */
+  async #goesOn(index: number, attempt: number, { reason, startedAt }: RunResult<unknown>): Promise<boolean> {
+    const decision = this.#record.goesOn(index, attempt);
+    if (reason === 'cancelled') return decision.settle(this.#isCancelled);
+    if (reason !== 'max_wall_clock_exceeded') return false;
+    const wasTakenOver = Date.parse(startedAt) < this.#openedAt;
+    return decision.settle(wasTakenOver && timeLeft(this.#record.plan.deadline, Date.now()) >= LEAST_SHARE_MS);
+  }
+
+  async #awaitRun(run: RunHandle<unknown>): Promise<RunResult<unknown>> {
+    this.#open.add(run);
+    try {
+      if (this.#isCancelled) await cancelUnlessEnded(run);
+      return await run.result();
+    } finally {
+      this.#open.delete(run);
+    }
+  }
+
+  /** Starts or attaches an input's run, through any outage, or says why there is none. */
+  async #start(index: number, attempt: number, resume?: string): Promise<RunHandle<unknown> | Outcome> {
+    const { deadline } = this.#record.plan;
+    const id = this.#record.runId(index, attempt);
+    for (;;) {
+      this.#runner.closed?.throwIfAborted();
+      const options = { ...this.#optionsOf(this.#request.tasks[index]!, resume), id, ifExists: 'attach' } as const;
+      try {
+        return await unlessOverdue(this.#runner.start(options), deadline);
+      } catch (error) {
+        const code = error instanceof TimeboxError ? error.code : undefined;
+        const isLate = hasPassed(deadline, Date.now());
+        const isShareOver = options.deadline !== undefined && options.deadline <= new Date();
+        if (code === 'invalid_input' && !isShareOver) return outcomeWithoutRun(code, rootMessage(error));
+        // `run_state` is for a run to resume whose end was provisional, and which its worker has yet to close.
+        const isPassing = code === 'invalid_input' || code === 'run_state' || isUnreachable(error) || isOutage(error);
+        if (!isPassing) throw error;
+        if (isLate || this.#isStopped) {
+          const source = this.#sourceOf(id);
+          if (await source.record.readHeader()) return new RunHandle(source);
+          const outage = code === 'invalid_input' ? undefined : `The run could not be started: ${rootMessage(error)}`;
+          return outcomeWithoutRun(isLate ? 'not_started' : 'stopped', outage);
+        }
+        await systemClock.sleep(RETRY_PAUSE_MS);
+      }
+    }
+  }
+
+  #optionsOf(task: BatchTask, resume: string | undefined): RunOptions & { deadline?: Date } {
+    const { prompt, context, labels } = task as Exclude<BatchTask, { error: string }>;
+    const { concurrency, countdown, draft, reserve: given } = this.#request.options;
+    const { deadline } = this.#record.plan;
+    const now = Date.now();
+    const shareMs = shareOfTime(timeLeft(deadline, now), this.#waiting, concurrency);
+    const reserve = given == null ? undefined : parseReserve(given);
+    return {
+      ...(resume === undefined ? { prompt } : { resume }),
+      context,
+      labels: { ...labels, [BATCH_LABEL]: this.#request.id },
+      deadline: deadline === null ? undefined : new Date(now + shareMs),
+      // The caller cannot know the share, and a start is refused if its reserve leaves no time for work.
+      reserve: typeof reserve === 'number' ? Math.min(reserve, Math.floor(shareMs / 2)) || false : reserve,
+      countdown,
+      draft,
+    };
+  }
+
+  /** Reads the result of an input that ended before this pass was opened. Most need no request to Temporal. */
+  async #replay(index: number): Promise<Outcome> {
+    const kept = this.#record.plan.kept[index];
+    const ending: InputEnding = kept ? { runId: kept } : await this.#record.ending(index).require();
+    const source = this.#sourceOf(ending.runId);
+    const recorded = (await source.recordedResult()) as RunResult<unknown> | undefined;
+    if (recorded && !ending.isProvisional && !this.#runner.runsHooks) return outcomeOfRun(recorded);
+    if (!(await source.record.readHeader()) && !(await source.describe())) return outcomeWithoutRun('removed');
+    // With no prompt, this can only attach.
+    const run = await this.#runner.start({ id: ending.runId, ifExists: 'attach' });
+    return outcomeOfRun(await run.result());
+  }
+
+  #sourceOf(runId: string): RunSource {
+    return new RunSource(this.#runner.client, this.#runner.store, runId);
+  }
+}
+
+/** Temporal's client waits for a paused server for ever, and the batch must end on time. */
+async function unlessOverdue<Value>(starting: Promise<Value>, deadline: number | null): Promise<Value> {
+  const settled = new AbortController();
+  const overdue = systemClock
+    .sleep(timeLeft(deadline, Date.now()) + START_GRACE_MS, settled.signal)
+    .then(() => Promise.reject(new TimeboxError('server_unreachable', 'Temporal did not answer.')));
+  return Promise.race([starting, overdue]).finally(() => settled.abort());
+}
+
+async function cancelUnlessEnded(run: RunHandle<unknown>): Promise<void> {
+  await run.cancel().catch((error: unknown) => {
+    if (!(error instanceof TimeboxError && error.code === 'run_state')) throw error;
+  });
+}
