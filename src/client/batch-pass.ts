@@ -119,6 +119,8 @@ export class BatchPass {
       const run = await this.#start(index, attempt, worked);
       if (!(run instanceof RunHandle)) return best ? outcomeOfRun(best) : run;
       const result = await this.#awaitRun(run);
+      // A run that was cut because this process stopped working on it is for the next process to decide on.
+      this.#runner.closed?.throwIfAborted();
       if (!best?.draft || result.draft || result.status === 'completed') best = result;
       if (!(await this.#goesOn(index, attempt, result))) {
         const ending: InputEnding = { runId: best.runId, ...(best.provisional && { isProvisional: true }) };

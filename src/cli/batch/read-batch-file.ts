@@ -23,6 +23,8 @@ const PROMPT_NAMES = ['prompt', 'question', 'prompts', 'questions'];
 const ONE_KEY = /^(context|labels?)\s*\.\s*(.+)$/is;
 /** Excel's way to declare the delimiter. */
 const SEPARATOR_LINE = /^"?sep=(.)"?.*/i;
+/** A list that was copied from a chat may still be inside Markdown's fence. */
+const CODE_FENCE = /^(\s*)```\w*(\n.*\n)```\s*$/s;
 const DELIMITERS = [',', ';', '\t', '|'];
 /** For a file of one column, whose commas belong to its questions. No text holds this character. */
 const NO_DELIMITER = '\0';
@@ -48,7 +50,8 @@ export interface BatchFile {
 export async function readBatchFile(path: string, format?: BatchFormat): Promise<BatchFile> {
   const source = path === STDIN ? 'the questions from stdin' : `"${path}"`;
   const tooLong = `it is over ${MAX_MEGABYTES} MB. Split it into several batches`;
-  const text = await readWholeText(path, { source, tooLong, maxBytes: MAX_MEGABYTES * 1e6 });
+  const whole = await readWholeText(path, { source, tooLong, maxBytes: MAX_MEGABYTES * 1e6 });
+  const text = whole.replace(CODE_FENCE, '$1$2');
   const refuse = (why: string): never => {
     throw invalidInput(`Cannot read ${source}: ${why}`);
   };

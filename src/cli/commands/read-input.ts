@@ -1,7 +1,7 @@
+import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
-import { ensureString } from 'ensure-string';
 import type { ParseError } from 'jsonc-parser';
 import { MAX_CONTEXT_LENGTH, MAX_PROMPT_LENGTH } from '../../contract/run-input.ts';
 import { invalidInput } from '../../core/errors.ts';
@@ -59,7 +59,9 @@ async function decode(stream: Readable, limits: TextLimits): Promise<string> {
   const bytes = await readBounded(stream, limits).catch(({ code = '', message }: NodeJS.ErrnoException) => {
     throw invalidInput(`Cannot read ${source}: ${UNREADABLE[code] ?? message}.`);
   });
-  const text = ensureString(bytes);
+  // Excel saves CSV as Windows-1252, which Node 20's own decoder reads as ISO-8859-1, losing € and ’. A BOM overrides both.
+  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
+  const text = legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252');
   if (text.includes('\0')) throw invalidInput(`Cannot read ${source}: it is not plain text. Save it as UTF-8.`);
   return text.replaceAll(/\r\n?/g, '\n');
 }
