@@ -32,7 +32,9 @@ test('--max-tokens and --max-steps reach a detached run', async () => {
   await run(['run', 'Go', '--detach', '--id', id, '--max-tokens', '150,000']);
   await run(['run', 'Go', '--detach', '--id', `${id}-steps`, '--max-steps', '2']);
   await expect.poll(() => statusOf(id), PATIENTLY).toMatchObject({ reason: 'token_budget_exhausted' });
-  await expect.poll(() => statusOf(`${id}-steps`), PATIENTLY).toMatchObject({ reason: 'exceeded_max_steps', toolCalls: [{}, {}] });
+  await expect
+    .poll(() => statusOf(`${id}-steps`), PATIENTLY)
+    .toMatchObject({ reason: 'exceeded_max_steps', toolCalls: [{}, {}] });
 });
 
 test("--max-steps caps each of the built-in agent's phases, and raises none's own limit", async () => {

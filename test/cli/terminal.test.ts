@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { callTo } from '../runs/scripted-run.ts';
+import { callTo, gate } from '../runs/scripted-run.ts';
 import { CLERK } from '../support/agent-file.ts';
 import { MAIN, PATIENTLY, startCli } from '../support/cli.ts';
 import type { Script } from '../support/scripted-provider.ts';
@@ -10,14 +10,15 @@ import type { Script } from '../support/scripted-provider.ts';
 const { tmux: binary } = inject('programs');
 const ESCAPE = '\u001b';
 
-async function runInTerminal(script: Script, env: NodeJS.ProcessEnv = {}) {
+async function runInTerminal(script: Script, env: NodeJS.ProcessEnv = {}, args = ['run', 'Go']) {
   const cli = await startCli(script);
   await cli.write('clerk.mjs', CLERK);
+  await cli.write('questions.txt', 'One?\nTwo?\n');
   await cli.write('tmux.conf', 'set -g remain-on-exit on');
   const options = { cwd: cli.directory, env: { ...cli.env, NO_COLOR: undefined, ...env }, encoding: 'utf8' } as const;
   const tmux = (...args: string[]) =>
     execFileSync(binary, ['-u', '-S', 'tmux.sock', '-f', 'tmux.conf', ...args], options);
-  const command = [process.execPath, MAIN, 'run', 'Go', '--agent', 'clerk.mjs', '--budget', '20m', ...cli.modelFlags];
+  const command = [process.execPath, MAIN, ...args, '--agent', 'clerk.mjs', '--budget', '20m', ...cli.modelFlags];
   tmux('new-session', '-d', '-x', '100', '-y', '50', ...command);
   onTestFinished(() => void tmux('kill-server'));
   return { cli, tmux, screen: (...flags: string[]) => tmux('capture-pane', '-p', '-J', '-S', '-', ...flags) };
@@ -52,3 +53,16 @@ test.skipIf(!binary)('NO_COLOR leaves the view without colour', async () => {
   await expect.poll(screen, PATIENTLY).toMatch(/ left · /);
   expect(screen('-e')).not.toContain(ESCAPE);
 });
+
+test.skipIf(!binary)(
+  "a terminal has a batch's bar below its answers, and no bar once the batch has ended",
+  async () => {
+    const { open, opened } = gate();
+    const script = [{ text: 'First.' }, { text: 'Second.', hold: opened }];
+    const { screen } = await runInTerminal(script, {}, ['batch', 'questions.txt', '--concurrency', '1']);
+    await expect.poll(screen, PATIENTLY).toMatch(/^First\.\s+█+░+ 1\/2 · 1 answered · 1 running · 19m.* left/m);
+    open();
+    await expect.poll(screen, PATIENTLY).toMatch(/^Second\.\s+Batch \S+ has ended: 2 answered/m);
+    expect(screen()).not.toContain('█');
+  },
+);
