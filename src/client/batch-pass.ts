@@ -16,7 +16,7 @@ import type { RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
 
 /** Temporal's timers are no finer than this, and a shorter share would cut every run and answer none. */
-const LEAST_SHARE_MS = 1000;
+export const LEAST_SHARE_MS = 1000;
 const RETRY_PAUSE_MS = 500;
 /** How long past the batch's deadline a start may go unanswered, as by a server that is paused. */
 const START_GRACE_MS = 3000;
@@ -32,6 +32,15 @@ export interface BatchRunner {
   runsHooks?: boolean;
   /** Aborts, with the error to report, when no more can be done in this process. */
   closed?: AbortSignal;
+}
+
+/** One start of a run for an input. */
+interface Turn {
+  attempt: number;
+  /** How many inputs are still waiting. */
+  behind: number;
+  /** The run whose work this one goes on from. */
+  resume?: string;
 }
 
 /**
@@ -51,6 +60,7 @@ export class BatchPass {
   readonly #record: BatchRecord;
   readonly #openedAt = Date.now();
   readonly #open = new Set<RunHandle<unknown>>();
+  readonly #slots = new PQueue();
   #waiting = 0;
   #isStopped = false;
   #isCancelled = false;
@@ -80,18 +90,18 @@ export class BatchPass {
     }
     this.#waiting = waiting.length;
 
-    const addAll = (queue: PQueue, indexes: number[], work: (index: number) => Promise<Outcome>): Promise<void>[] =>
-      indexes.map((index) => queue.add(async () => onOutcome(index, await work(index))));
+    const report = (index: number, outcome: Promise<Outcome>): Promise<void> =>
+      outcome.then((settled) => onOutcome(index, settled));
     // The time of the runs in flight is passing, so all are taken over at once, even if the concurrency is lower now.
-    const slots = new PQueue({ concurrency: Math.max(options.concurrency, inFlight.length) });
-    const takenOver = addAll(slots, inFlight, (index) => this.#runInput(index));
-    slots.concurrency = options.concurrency;
+    this.#slots.concurrency = Math.max(options.concurrency, inFlight.length);
+    const takenOver = inFlight.map((index) => report(index, this.#runInput(index, { isNew: false })));
+    this.#slots.concurrency = options.concurrency;
     const replays = new PQueue({ concurrency: CONCURRENT_REPLAYS });
     await Promise.all([
       ...takenOver,
-      ...addAll(slots, waiting, (index) => this.#takeTurn(index)),
-      ...addAll(replays, ended, (index) => this.#replay(index)),
-    ]).finally(() => [slots, replays].forEach((queue) => queue.clear()));
+      ...waiting.map((index) => report(index, this.#runInput(index, { isNew: true }))),
+      ...ended.map((index) => replays.add(() => report(index, this.#replay(index)))),
+    ]).finally(() => [this.#slots, replays].forEach((queue) => queue.clear()));
   }
 
   stop(): void {
@@ -104,21 +114,22 @@ export class BatchPass {
     await Promise.all([...this.#open].map(cancelUnlessEnded));
   }
 
-  async #takeTurn(index: number): Promise<Outcome> {
-    this.#waiting -= 1;
-    if (hasPassed(this.#record.plan.deadline, Date.now())) return outcomeWithoutRun('not_started');
-    if (this.#isStopped) return outcomeWithoutRun('stopped');
-    await this.#record.markStarted(index);
-    return this.#runInput(index);
-  }
-
-  async #runInput(index: number): Promise<Outcome> {
+  /** Gives an input its run, and another for as long as each is cut short through no fault of its own. */
+  async #runInput(index: number, { isNew }: { isNew: boolean }): Promise<Outcome> {
     let best: RunResult<unknown> | undefined;
     let worked: string | undefined;
     for (let attempt = 0; ; attempt++) {
-      const run = await this.#start(index, attempt, worked);
-      if (!(run instanceof RunHandle)) return best ? outcomeOfRun(best) : run;
-      const result = await this.#awaitRun(run);
+      const result = await this.#inSlot(attempt, async (releaseAt) => {
+        const isFirstTurn = isNew && attempt === 0;
+        // Counted before any wait, since the inputs of a wave take their turns together.
+        const behind = isFirstTurn ? --this.#waiting : this.#waiting;
+        const refusal = isFirstTurn ? await this.#takeTurn(index) : undefined;
+        const started = refusal ?? (await this.#start(index, { attempt, behind, resume: worked }));
+        if ('kind' in started) return started;
+        releaseAt(started.shareEndsAt);
+        return this.#awaitRun(started.run);
+      });
+      if ('kind' in result) return best ? outcomeOfRun(best) : result;
       // A run that was cut because this process stopped working on it is for the next process to decide on.
       this.#runner.closed?.throwIfAborted();
       if (!best?.draft || result.draft || result.status === 'completed') best = result;
@@ -128,8 +139,35 @@ export class BatchPass {
         return outcomeOfRun(best);
       }
       if (this.#isStopped) return outcomeOfRun(best);
-      if (result.steps > 0) worked = run.id;
+      if (result.steps > 0) worked = result.runId;
     }
+  }
+
+  /**
+   * Does `work` in one of the `concurrency` slots. The slot is free again when the work ends, or at the instant that it
+   * gives to `releaseAt`. The result of a run that is cut comes a moment after its share, and if every wave waited for
+   * that, the last would find no time left.
+   */
+  #inSlot<Value>(priority: number, work: (releaseAt: (instant?: Date) => void) => Promise<Value>): Promise<Value> {
+    return new Promise((resolve, reject) => {
+      const holdSlot = (release: () => void): void => {
+        const settled = new AbortController();
+        const releaseAt = (instant?: Date): void =>
+          instant && void systemClock.sleep(instant.getTime() - Date.now(), settled.signal).then(release, () => {});
+        void work(releaseAt)
+          .then(resolve, reject)
+          .finally(() => (settled.abort(), release()));
+      };
+      void this.#slots.add(() => new Promise<void>(holdSlot), { priority });
+    });
+  }
+
+  /** Returns why an input that has waited for its turn is not to start, if it is not. */
+  async #takeTurn(index: number): Promise<Outcome | undefined> {
+    if (hasPassed(this.#record.plan.deadline, Date.now())) return outcomeWithoutRun('not_started');
+    if (this.#isStopped) return outcomeWithoutRun('stopped');
+    await this.#record.markStarted(index);
+    return undefined;
   }
 
   /**
@@ -156,14 +194,14 @@ export class BatchPass {
   }
 
   /** Starts or attaches an input's run, through any outage, or says why there is none. */
-  async #start(index: number, attempt: number, resume?: string): Promise<RunHandle<unknown> | Outcome> {
+  async #start(index: number, turn: Turn): Promise<{ run: RunHandle<unknown>; shareEndsAt?: Date } | Outcome> {
     const { deadline } = this.#record.plan;
-    const id = this.#record.runId(index, attempt);
+    const id = this.#record.runId(index, turn.attempt);
     for (;;) {
       this.#runner.closed?.throwIfAborted();
-      const options = { ...this.#optionsOf(this.#request.tasks[index]!, resume), id, ifExists: 'attach' } as const;
+      const options = { ...this.#optionsOf(this.#request.tasks[index]!, turn), id, ifExists: 'attach' } as const;
       try {
-        return await unlessOverdue(this.#runner.start(options), deadline);
+        return { run: await unlessOverdue(this.#runner.start(options), deadline), shareEndsAt: options.deadline };
       } catch (error) {
         const code = error instanceof TimeboxError ? error.code : undefined;
         const isLate = hasPassed(deadline, Date.now());
@@ -174,7 +212,7 @@ export class BatchPass {
         if (!isPassing) throw error;
         if (isLate || this.#isStopped) {
           const source = this.#sourceOf(id);
-          if (await source.record.readHeader()) return new RunHandle(source);
+          if (await source.record.readHeader()) return { run: new RunHandle(source) };
           const outage = code === 'invalid_input' ? undefined : `The run could not be started: ${rootMessage(error)}`;
           return outcomeWithoutRun(isLate ? 'not_started' : 'stopped', outage);
         }
@@ -183,12 +221,12 @@ export class BatchPass {
     }
   }
 
-  #optionsOf(task: BatchTask, resume: string | undefined): RunOptions & { deadline?: Date } {
+  #optionsOf(task: BatchTask, { behind, resume }: Turn): RunOptions & { deadline?: Date } {
     const { prompt, context, labels } = task as Exclude<BatchTask, { error: string }>;
     const { concurrency, countdown, draft, reserve: given } = this.#request.options;
     const { deadline } = this.#record.plan;
     const now = Date.now();
-    const shareMs = shareOfTime(timeLeft(deadline, now), this.#waiting, concurrency);
+    const shareMs = shareOfTime(timeLeft(deadline, now), behind, concurrency);
     const reserve = given == null ? undefined : parseReserve(given);
     return {
       ...(resume === undefined ? { prompt } : { resume }),

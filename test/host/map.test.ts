@@ -102,6 +102,16 @@ test('an input that is cut gives its draft, and one whose turn never comes says 
   expect(crowded[5]).toMatchObject({ kind: 'none', reason: 'not_started', run: null });
 });
 
+test('runs that never answer leave the last input its turn', async () => {
+  const { agent } = await startAgent(() => ({ silent: true }));
+  const results = await (
+    await startOwnTimebox()
+  )
+    .map(agent, Array(7).fill('x'), { budget: '8s', concurrency: 2 })
+    .results();
+  expect(results.map(({ reason }) => reason)).toEqual(Array(7).fill('max_wall_clock_exceeded'));
+});
+
 test('a batch that is over is replayed, retried or restarted, and other instructions make another batch', async () => {
   let isDown = true;
   const { agent, asked } = await startAgent((prompt) => (prompt === 'b' && isDown ? { status: 400 } : undefined));

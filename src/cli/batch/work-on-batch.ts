@@ -1,5 +1,5 @@
 import { hookTimeoutMsOf } from '../../agent/agent-limits.ts';
-import { shareOfTime } from '../../client/batch-pass.ts';
+import { LEAST_SHARE_MS, shareOfTime } from '../../client/batch-pass.ts';
 import { BATCH_LABEL, prepareBatch, type BatchOptions, type BatchRequest } from '../../client/batch-request.ts';
 import type { BatchResult } from '../../client/batch-result.ts';
 import type { Batch, BatchStatus } from '../../client/batch.ts';
@@ -131,8 +131,9 @@ function noteStart(status: BatchStatus, { tasks, options }: BatchRequest, { rows
   }
   const waiting = tasks.filter((task) => !('error' in task)).length - endedBefore;
   if (deadline !== null && waiting > options.concurrency) {
-    const share = formatDuration(shareOfTime(leftMs, waiting - 1, options.concurrency));
-    note(`The first inputs have ${share} each, and what they leave goes to later ones.`);
+    const shareMs = shareOfTime(leftMs, waiting - 1, options.concurrency);
+    note(`The first inputs have ${formatDuration(shareMs)} each, and what they leave goes to later ones.`);
+    if (shareMs <= LEAST_SHARE_MS) note('The last inputs may never start. Give more time, or a higher --concurrency.');
   }
   const extras = [...new Set(rows.flatMap(({ extra }) => Object.keys(extra)))];
   if (extras.length > 0) note(`The agent is not given these fields, which are copied to the results: ${quote(extras)}`);
