@@ -62,7 +62,7 @@ export async function serve(
   const { taskQueue, graceMs } = settings;
   const serverChoices = settings.agents[0]!;
   // Limits alone name no agent. They are for the runs that `--detach` brings.
-  const { cwd: _, limits: _limits, prices: _prices, ...named } = serverChoices;
+  const { cwd: _, limits: _limits, prices: _prices, rateLimit: _rateLimit, ...named } = serverChoices;
   const hasAgents = Object.values(named).some(Boolean);
 
   await withWorker(

@@ -3,6 +3,7 @@ import { checkAgent } from '../agent/define-agent.ts';
 import { isModel, type Model } from '../agent/model.ts';
 import { agentOf } from '../agent/sub-agent.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
+import { rateLimit, rateLimitOf } from '../models/rate-limit.ts';
 import { researchAgentOver } from '../research/research-agent.ts';
 import { indexDocuments, toolsOverIndex } from '../tools/documents/document-tools.ts';
 import type { IndexThread } from '../tools/documents/index-thread.ts';
@@ -57,18 +58,22 @@ export class AgentBuilder {
       if (own === undefined) {
         const options = { ...models, method, web, tools: mcpTools };
         const builtIn = researchAgentOver(options, (cite) => (index ? toolsOverIndex(index, cite) : {}));
-        return { agent: withLimits(builtIn, launch), release };
+        return { agent: this.#withAllLimits(builtIn, launch), release };
       }
       const tools = { ...(index && toolsOverIndex(index)), ...(web && webTools(web)), ...mcpTools };
       const equipped = Object.keys(tools).length > 0 ? withTools(own, tools) : own;
       return {
-        agent: withLimits(Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, launch),
+        agent: this.#withAllLimits(Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, launch),
         release,
       };
     } catch (error) {
       await release();
       throw error;
     }
+  }
+
+  #withAllLimits(agent: Agent, launch: Launch): Agent {
+    return withLimits(launch.rateLimit ? withRateLimit(agent, launch.rateLimit, this.#note) : agent, launch);
   }
 
   /** A run that starts after a document was saved must find it, so it then gets an index of its own. */
@@ -151,6 +156,20 @@ function withLimits(top: Agent, { limits, prices }: Launch): Agent {
     );
   }
   return limited;
+}
+
+/** A model that the user's code has already limited keeps that limit, since it may be one of a group. */
+function withRateLimit(top: Agent, limits: NonNullable<Launch['rateLimit']>, note: (line: string) => void): Agent {
+  const limit = (model: Model): Model => (rateLimitOf(model) ? model : rateLimit(model, limits));
+  return changeEach(top, ({ model, fallbacks }) => {
+    const own = [model, ...(fallbacks ?? [])].filter(isModel).find(rateLimitOf);
+    if (own && Object.keys(limits).length > 0)
+      note(`The model "${own.modelId}" keeps the rate limit that its code gives it.`);
+    return {
+      ...(model && { model: isModel(model) ? limit(model) : (call) => limit(model(call)) }),
+      ...(fallbacks && { fallbacks: fallbacks.map(limit) }),
+    };
+  });
 }
 
 /** A copy of `top` in which every agent, phases and sub-agents included, has the settings that `change` gives for it. */

@@ -11,6 +11,7 @@ import { hasPassed } from '../core/budget.ts';
 import { TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { homeDirectory, ownStore } from '../home/directories.ts';
+import type { RateLimitOptions } from '../models/rate-limit.ts';
 import type { Method } from '../research/method.ts';
 import { directoryStore } from '../store/directory-store.ts';
 import { Folder, type JsonFile } from '../store/folder.ts';
@@ -46,6 +47,8 @@ export interface Launch {
   limits?: Pick<Agent, 'maxCost' | 'maxTokens' | 'maxSteps'>;
   /** Over the agent's own, by model id. */
   prices?: Prices;
+  /** For each of the agent's models that has none of its own. */
+  rateLimit?: Omit<RateLimitOptions, 'group'>;
 }
 
 export type ModelSpec = { file: string } | { name: string; baseUrl?: string };

@@ -79,6 +79,7 @@ export async function planLaunch(
     fallbacks: choices.fallbacks?.map((fallback) => pinAddress(fallback, model)),
     limits: choices.limits,
     prices: await choosePrices(choices, model),
+    rateLimit: choices.rateLimit,
   };
   if (agentFile) return launch;
   // With nothing to search, there is nothing to plan or to hand out.
@@ -178,12 +179,16 @@ function inheritLaunch(runId: string, stored: StoredLaunch | undefined, given: L
   };
 }
 
-type Limits = Pick<Launch, 'limits' | 'prices'>;
+type Limits = Pick<Launch, 'limits' | 'prices' | 'rateLimit'>;
 
 function mergeLimits(inherited: Limits, own: Limits): Limits {
   const merge = <Value>(under?: Value, over?: Value): Value | undefined =>
     under && over ? { ...under, ...over } : (over ?? under);
-  return { limits: merge(inherited.limits, own.limits), prices: merge(inherited.prices, own.prices) };
+  return {
+    limits: merge(inherited.limits, own.limits),
+    prices: merge(inherited.prices, own.prices),
+    rateLimit: merge(inherited.rateLimit, own.rateLimit),
+  };
 }
 
 /** Puts a price that names no model under its model's id, so that a later `resume --model` does not take it for another's. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { AgentBuilder } from '../../src/host/agent-builder.ts';
 import { planLaunch } from '../../src/host/plan-launch.ts';
-import { callTo } from '../runs/scripted-run.ts';
+import { callTo, gate } from '../runs/scripted-run.ts';
 import { CLERK } from '../support/agent-file.ts';
 import { PATIENTLY, startCli } from '../support/cli.ts';
 import { startServed } from '../support/served.ts';
@@ -43,4 +43,26 @@ test("--max-steps caps each of the built-in agent's phases, and raises none's ow
   const { agent } = await new AgentBuilder(() => {}).build(launch);
   expect(agent.phases!.map((phase) => phase.agent.maxSteps)).toEqual([10, 4, 10]);
   expect(agent.maxSteps).toBeUndefined();
+});
+
+test("--max-concurrent-requests holds over a batch's runs, for a model that a router picks too", async () => {
+  const { open, opened } = gate();
+  const { start, run, write, provider } = await startCli(() => ({ text: 'Done.', hold: opened }));
+  const sdk = import.meta.resolve('@ai-sdk/openai-compatible');
+  await write(
+    'routed.mjs',
+    `import { createOpenAICompatible } from '${sdk}';
+    export default { name: 'routed', model: () => createOpenAICompatible({ name: 'p', baseURL: '${provider.url}' })('m') };`,
+  );
+  const flags = ['--max-concurrent-requests', '1', '--requests-per-minute', '100', '--tokens-per-minute', '100_000'];
+  const { ended } = start(['batch', '-', '--agent', 'routed.mjs', '--id', provider.url, ...flags], { stdin: 'a\nb\n' });
+  await provider.waitForRequest();
+  const waits = async () =>
+    JSON.parse((await run(['list', '--label', `batch=${provider.url}`, '--json'])).stdout).map(
+      ({ waiting }: any) => waiting?.rateLimit.cause,
+    );
+  await expect.poll(waits, PATIENTLY).toContain('maxConcurrent');
+  expect(provider.requests).toHaveLength(1);
+  open();
+  expect(await ended).toMatchObject({ code: 0 });
 });

@@ -1,10 +1,12 @@
 import { styleText } from 'node:util';
 import truncate from 'cli-truncate';
 import { createLogUpdate } from 'log-update';
+import type { BatchResult } from '../../client/batch-result.ts';
 import type { Batch, BatchStatus } from '../../client/batch.ts';
 import { timeLeft } from '../../core/budget.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { clip, quote } from '../../core/text.ts';
+import { addUsage, describeCost, NO_USAGE } from '../../core/usage.ts';
 import { note, oneLine, print, setFooter } from '../output/terminal.ts';
 import type { ResultRow } from './results-file.ts';
 
@@ -82,15 +84,15 @@ export function formatRow(row: ResultRow): string {
 }
 
 /** The counts of a batch's results, and what they cost. */
-export function summarize(rows: ResultRow[]): string {
+export function summarize(results: BatchResult<unknown>[]): string {
   const counts = new Map<string, number>([['answered', 0]]);
-  for (const { kind, reason } of rows) {
+  for (const { kind, reason } of results) {
     const name = kind === 'answer' ? 'answered' : kind === 'draft' ? 'with a draft' : `with no answer (${reason})`;
     counts.set(name, (counts.get(name) ?? 0) + 1);
   }
-  const sum = (field: 'tokens' | 'cost'): number => rows.reduce((total, row) => total + Number(row[field]), 0);
-  const cost = rows.some((row) => row.cost !== null) ? `, costing ${Number(sum('cost').toPrecision(4))}` : '';
-  return `${[...counts].map(([name, count]) => `${count} ${name}`).join(', ')}. ${sum('tokens')} tokens${cost}.`;
+  const usage = results.reduce((sum, { run }) => addUsage(sum, run?.usage), NO_USAGE);
+  const cost = usage.cost === undefined ? '' : `, costing ${describeCost(usage)}`;
+  return `${[...counts].map(([name, count]) => `${count} ${name}`).join(', ')}. ${usage.totalTokens} tokens${cost}.`;
 }
 
 function describe({ kind, reason, error }: ResultRow): string {

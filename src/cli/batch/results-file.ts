@@ -19,6 +19,7 @@ const COLUMNS = [
   'partial',
   'tokens',
   'cost',
+  'estimated',
   'runId',
 ] as const;
 /** The parser's own pattern misses a formula of several lines, one after a space, and the full-width signs. */
@@ -47,6 +48,7 @@ export function resultRowOf(result: BatchResult<unknown>, { line, id, prompt, ex
     partial: (kind === 'none' && run && printableText(run)) || null,
     tokens: run?.usage.totalTokens ?? null,
     cost: run?.usage.cost ?? null,
+    estimated: run?.usage.estimated ?? null,
     runId: run?.runId ?? null,
     ...(Object.keys(extra).length > 0 && { extra }),
   };

@@ -19,7 +19,7 @@ import { showHooks } from '../output/result.ts';
 import { note } from '../output/terminal.ts';
 import { BatchProgress, formatRow, summarize } from './batch-progress.ts';
 import type { BatchFile } from './read-batch-file.ts';
-import { resultRowOf, ResultsFile, type ResultRow } from './results-file.ts';
+import { resultRowOf, ResultsFile } from './results-file.ts';
 
 /** Where the inputs end in several ways, the first of these that applies is the command's. */
 const EXIT_ORDER = [EXIT.failed, EXIT.deadline, EXIT.interrupted, EXIT.cancelled];
@@ -38,7 +38,8 @@ export async function workOnBatch(
   { questions, json }: Omit<Output, 'outFile'>,
 ): Promise<void> {
   // The method is not chosen by the time left, since a batch that is carried on must build the same agent.
-  const launch = await planLaunch(choices);
+  // A rate limit with no figures still lets one run's 429 slow them all.
+  const launch = await planLaunch({ ...choices, rateLimit: choices.rateLimit ?? {} });
   const { agent, release } = await new AgentBuilder(note).build(launch);
   try {
     const inputs = questions.rows.map(({ input }) => input);
@@ -68,11 +69,11 @@ async function follow(
 ): Promise<BatchResult<unknown>[] | undefined> {
   const progress = new BatchProgress(batch, status);
   const file = outFile === undefined ? undefined : new ResultsFile(outFile, questions, status.endedBefore);
-  const rows: ResultRow[] = [];
+  let shown = 0;
   async function showEach(): Promise<BatchResult<unknown>[]> {
     for await (const result of batch) {
       const row = resultRowOf(result, questions.rows[result.index]!);
-      rows.push(row);
+      shown += 1;
       file?.add(row);
       progress.add(row);
       if (json) progress.print(JSON.stringify(row));
@@ -87,9 +88,9 @@ async function follow(
     progress.close();
     await file?.save().catch((error: unknown) => (saveError = error));
   });
-  if (results) showEnd(batch.id, results, rows);
+  if (results) showEnd(batch.id, results);
   else {
-    note(`Stopped with ${rows.length} of ${status.total} results. Any deadline runs on. ${CARRY_ON}`);
+    note(`Stopped with ${shown} of ${status.total} results. Any deadline runs on. ${CARRY_ON}`);
     process.exitCode = EXIT.stopped;
   }
   if (saveError !== undefined) {
@@ -101,14 +102,14 @@ async function follow(
   return results ?? undefined;
 }
 
-function showEnd(id: string, results: BatchResult<unknown>[], rows: ResultRow[]): void {
+function showEnd(id: string, results: BatchResult<unknown>[]): void {
   const isStopped = results.some(({ reason }) => reason === 'stopped');
   const codes = results.map(({ run, reason }) => {
     if (run) return exitCodeOfResult(run);
     return reason === 'not_started' ? EXIT.deadline : EXIT.failed;
   });
   process.exitCode = isStopped ? EXIT.cancelled : (EXIT_ORDER.find((code) => codes.includes(code)) ?? EXIT.completed);
-  note(`Batch ${id} ${isStopped ? 'is stopped' : 'has ended'}: ${summarize(rows)}`);
+  note(`Batch ${id} ${isStopped ? 'is stopped' : 'has ended'}: ${summarize(results)}`);
   if (isStopped) return note(`Any deadline runs on. ${CARRY_ON}`);
   if (results.some(({ kind, run, reason }) => kind !== 'answer' && (run || reason !== 'invalid_input'))) {
     note('To run the inputs that have no answer again, under a new deadline, add --retry.');

@@ -6,11 +6,14 @@ import { countArgument } from './arguments.ts';
 
 const AMOUNT = /^\$?(\d+(?:\.\d+)?|\.\d+)$/;
 
-/** The flags that bound what a run spends. */
+/** The flags that bound what a run spends, and how fast. */
 export interface LimitFlags {
   maxCost?: number;
   maxTokens?: number;
   maxSteps?: number;
+  maxConcurrentRequests?: number;
+  requestsPerMinute?: number;
+  tokensPerMinute?: number;
   price?: { modelId?: string; price: Price }[];
 }
 
@@ -23,15 +26,23 @@ export function withLimitFlags(command: Command): Command {
       '--price <[model=]in/out>',
       'the price of a million input and output tokens, such as 1.25/10 or gpt-5=1.25/10; may be repeated',
       addPrice,
-    );
+    )
+    .option(
+      '--max-concurrent-requests <count>',
+      "the most requests open to a model, over this process's runs",
+      countArgument,
+    )
+    .option('--requests-per-minute <count>', 'the same, for requests in a minute', countArgument)
+    .option('--tokens-per-minute <count>', 'the same, for tokens in a minute', countArgument);
 }
 
-export function parseLimits(flags: LimitFlags): Pick<LaunchChoices, 'limits' | 'prices' | 'modelPrice'> {
-  const { maxCost, maxTokens, maxSteps, price = [] } = flags;
+export function parseLimits(flags: LimitFlags): Pick<LaunchChoices, 'limits' | 'prices' | 'modelPrice' | 'rateLimit'> {
+  const { maxCost, maxTokens, maxSteps, price = [], maxConcurrentRequests, requestsPerMinute, tokensPerMinute } = flags;
   return {
     limits: thoseGiven({ maxCost, maxTokens, maxSteps }),
     prices: thoseGiven(Object.fromEntries(price.flatMap((each) => (each.modelId ? [[each.modelId, each.price]] : [])))),
     modelPrice: price.findLast(({ modelId }) => modelId === undefined)?.price,
+    rateLimit: thoseGiven({ maxConcurrent: maxConcurrentRequests, requestsPerMinute, tokensPerMinute }),
   };
 }
 
