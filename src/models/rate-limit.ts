@@ -13,7 +13,7 @@ import { estimateTokens, quote } from '../core/text.ts';
 import type { Usage } from '../core/usage.ts';
 import { toUsage } from './assemble-reply.ts';
 import { classifyError } from './classify-error.ts';
-import { RateLimiters, type Limits, type Permit, type RateLimiter } from './rate-limiter.ts';
+import { RateLimiters, type Limits, type RateLimiter } from './rate-limiter.ts';
 
 /** Options of {@link rateLimit}. What is absent has no limit. */
 export interface RateLimitOptions {
@@ -179,7 +179,7 @@ async function takeTurn({ limits, limiterIn }: RateLimited, options: LanguageMod
   const text = JSON.stringify([prompt, tools], (key, value: unknown) => (key === 'data' ? undefined : value));
   const inputTokens = estimateTokens(text);
   const request = { limits, inputTokens, maxOutputTokens, deadline: () => deadline, clock: systemClock };
-  const permit: Permit = await limiterIn(processLimiters, Date.now()).acquire(request, abortSignal);
+  const permit = await limiterIn(processLimiters, Date.now()).acquire(request, abortSignal);
 
   return ({ usage, error }) => {
     const failure = error === undefined ? undefined : classifyError(error, { stage: 'request', now: Date.now() });
@@ -205,9 +205,13 @@ function watchStream(
   }
   return new ReadableStream({
     start(stream) {
-      void passOn(stream)
-        .catch((error: unknown) => stream.error(error))
-        .finally(() => end({}));
+      passOn(stream).then(
+        () => end({}),
+        (error: unknown) => {
+          end({ error });
+          stream.error(error);
+        },
+      );
     },
     cancel: (reason) => reader.cancel(reason),
   });
