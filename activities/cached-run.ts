@@ -4,6 +4,7 @@ import { TimeboxError } from '../src/core/errors.ts';
 import type { LogTail, LogEvent } from '../src/core/events.ts';
 import { Conversation } from '../src/store/conversation.ts';
 import { readContext } from '../src/store/inherit-run.ts';
+import { noteLogWritten } from '../src/store/live-writes.ts';
 import { unpackReply, type Definition, type PackedReply } from '../src/store/record-entries.ts';
 import type { RunIndex } from '../src/store/run-index.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
@@ -60,6 +61,7 @@ export class CachedRun {
       // Beside the batches and not after them, so that a run's result waits for one write and not for two.
       let summarizing = isDue && summary ? writeSummary(this.record, summary) : undefined;
       const isFirstWriter = await this.#writeBatches(from, batches);
+      noteLogWritten(this.record.folder);
       if (isDue && isFirstWriter) summarizing ??= this.#recoverSummary();
       if (summarizing) await Promise.race([summarizing, sleep(LONGEST_SUMMARY_WAIT_MS, undefined, { ref: false })]);
       if (hasEnded && isFirstWriter) this.#index.noteEnded(tail.runId);

@@ -38,7 +38,15 @@ export function handoverOf(messages: LanguageModelV3Message[], partial: string |
 
 /** For a phase: what the user said, and what the phases before it reported. */
 export function briefOf(messages: LanguageModelV3Message[]): string {
-  const texts = messages.flatMap(partsOf).flatMap((part) => (part.type === 'text' ? [part.text] : []));
+  const texts = messages.flatMap((message) =>
+    partsOf(message).flatMap((part) => {
+      if (part.type === 'file') return `[A file (${part.mediaType}), which cannot be shown here.]`;
+      if (part.type !== 'text') return [];
+      // A phase's report has a title of its own. The answers in a conversation that the run was given have none.
+      const isUntitled = message.role === 'assistant' && !/^\[.+\]\n/.test(part.text);
+      return isUntitled ? `[An earlier answer]\n${part.text}\n[End of that answer]` : part.text;
+    }),
+  );
   return fit(texts, MAX_PROMPT_LENGTH);
 }
 

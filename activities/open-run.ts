@@ -5,10 +5,16 @@ import { outputSchemaOf, withOutputRule } from '../src/agent/output.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import { toolDefinitions } from '../src/agent/agent-tools.ts';
 import type { Activities } from '../src/contract/activities.ts';
+import { invalidInput } from '../src/core/errors.ts';
+import type { LogTail } from '../src/core/events.ts';
 import { estimateTokens } from '../src/core/text.ts';
 import { inheritRun } from '../src/store/inherit-run.ts';
-import type { Definition } from '../src/store/record-entries.ts';
+import type { Definition, Messages } from '../src/store/record-entries.ts';
+import type { RunRecord } from '../src/store/run-record.ts';
 import type { WorkerState } from './worker-state.ts';
+
+/** About what providers count for an image or a page. The length of its base64 would be hundreds of times that. */
+const TOKENS_PER_FILE = 1500;
 
 type Open = Activities['timeboxOpenRun'];
 
@@ -18,29 +24,59 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
   const run = await worker.write(tail);
   const { record } = run;
   const agent = worker.agent(tail.runId, request.agent);
-  const inherited = resumes === undefined ? undefined : await inheritRun(record, resumes);
+  const earlier = resumes === undefined ? await readGivenMessages(record, tail) : await inheritRun(record, resumes);
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   const context = await parseContext(agent, await run.context());
-  const made = await definitionOf(agent, { artifacts, context }).catch((error: unknown) => {
+  const made = await definitionOf(agent, { artifacts, context }, earlier?.system).catch((error: unknown) => {
     worker.troubles.warn(tail.runId, `The instructions or tool descriptions of "${agent.name}" failed`, error);
     throw error;
   });
   const definition = await run.settleDefinition(made);
 
   const asked = tail.batches.flat().filter(({ type }) => type === 'message');
-  const contextTokens = estimateTokens(JSON.stringify([definition, inherited?.compacted ?? inherited?.all, asked]));
+  const contextTokens = tokensIn([definition, earlier?.compacted ?? earlier?.all, asked]);
   return { policy: policyOf(agent, worker.heartbeatTimeoutFor(tail.runId)), contextTokens };
 }
 
+async function readGivenMessages(record: RunRecord, { length, batches }: LogTail): Promise<Messages | undefined> {
+  const [started] = length === batches.length ? batches[0]! : await record.batch(0).require();
+  if (started?.type !== 'run_started' || started.messages === undefined) return undefined;
+  const messages = await record.givenMessages(started.messages).read();
+  if (messages) return messages;
+  throw invalidInput(
+    `The run's messages are not in ${record.folder.store.location}. Give client and workers one store.`,
+  );
+}
+
+function tokensIn(request: unknown): number {
+  let files = 0;
+  const text = JSON.stringify(request, (_, value) => {
+    if (typeof value?.mediaType !== 'string' || value.data === undefined) return value;
+    files += 1;
+    return undefined;
+  });
+  return estimateTokens(text) + files * TOKENS_PER_FILE;
+}
+
+/** `system` is the system messages of the conversation that the run was given. */
 export async function definitionOf(
   agent: Agent,
   run: { artifacts: ArtifactReader; context: unknown },
+  system: string[] = [],
 ): Promise<Definition> {
   const outputSchema = await outputSchemaOf(agent);
   const own = typeof agent.instructions === 'function' ? await agent.instructions(run) : agent.instructions;
+  const instructions = withOutputRule(own, outputSchema);
+  // A transcript begins with its run's instructions, and is often given back as the next turn's messages.
+  const isRepeated = instructions === undefined || system.some((text) => text.includes(instructions));
+  const dynamicTools = Object.entries(agent.tools ?? {}).filter(
+    ([, tool]) => 'type' in tool && tool.type === 'dynamic',
+  );
   return {
-    instructions: withOutputRule(own, outputSchema),
+    instructions: [...(isRepeated ? [] : [instructions]), ...system].join('\n\n') || undefined,
     tools: await toolDefinitions(agent, run.context),
     outputSchema,
+    hasReport: agent.report && true,
+    dynamicTools: dynamicTools.length > 0 ? dynamicTools.map(([name]) => name) : undefined,
   };
 }

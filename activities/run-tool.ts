@@ -7,7 +7,7 @@ import type { Tool, ToolContext } from '../src/agent/agent.ts';
 import type { Joined, ToolOutcome, ToolRequest } from '../src/contract/activities.ts';
 import { estimateTokens, head, messageOf, quote } from '../src/core/text.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
-import { noteRemovedFromOutput, redact, redactBytes, removedFromOutput } from '../src/models/redact.ts';
+import { noteRemovedFromOutput, redact, redactBytes, redactJson, removedFromOutput } from '../src/models/redact.ts';
 import { toStoredOutput } from '../src/models/stored-output.ts';
 import { checkArtifactData, type Artifacts } from '../src/store/artifacts.ts';
 import type { StepCall } from '../src/store/conversation.ts';
@@ -20,6 +20,8 @@ import type { WorkerState } from './worker-state.ts';
 const MAX_ARTIFACT_WARNINGS = 5;
 /** Less than it takes for a worker to be given up. */
 const HELD_UP_MS = 1000;
+/** Of the value that a tool's `toModelOutput` was given, as JSON. A chat shows a longer one as the model had it. */
+const MAX_RETURNED_LENGTH = 1_000_000;
 
 /** Makes one attempt at a tool call. Its result is in the record before the workflow hears of it. */
 export function runTool(worker: WorkerState, request: ToolRequest): Promise<ToolOutcome | Joined> {
@@ -125,7 +127,7 @@ function removalWarning(sources: Set<string>, place: string): string | undefined
   return failureMessage(`Secrets were removed from ${place}: ${names}. To exempt one, list it in TIMEBOX_NOT_SECRETS.`);
 }
 
-type Executed = Pick<StoredResult, 'state' | 'output'> & { warning?: string };
+type Executed = Pick<StoredResult, 'state' | 'output' | 'returned'> & { warning?: string };
 
 /** Runs a tool and turns what it gives, or throws, into a result as the AI SDK would. It never rejects. */
 async function executeTool(
@@ -147,7 +149,9 @@ async function executeTool(
         : { type: typeof value === 'string' ? 'text' : 'json', value },
       pageLength,
     );
-    return { state: output.type.startsWith('error') ? 'failed' : 'succeeded', output };
+    if (output.type.startsWith('error')) return { state: 'failed', output };
+    const pagedAs = typeof value === 'string' ? 'text' : 'json';
+    return { state: 'succeeded', output, returned: tool.toModelOutput ? keptValue(value) : { pagedAs } };
   } catch (error) {
     const why = messageOf(error);
     // The model must not conclude that the call had no effect.
@@ -155,6 +159,16 @@ async function executeTool(
       `The tool ran, but its result cannot be given: ${why}`,
       `The result of tool ${quote(name)}${tool.toModelOutput ? ', or its toModelOutput,' : ''} could not be used: ${why}`,
     );
+  }
+}
+
+/** `toModelOutput` may be there just because the value is huge or is not JSON, so that is no fault of the call's. */
+function keptValue(given: unknown): StoredResult['returned'] {
+  try {
+    const value = redactJson(given) ?? null;
+    return JSON.stringify(value).length <= MAX_RETURNED_LENGTH ? { value } : undefined;
+  } catch {
+    return undefined;
   }
 }
 
@@ -185,18 +199,18 @@ interface Paging {
  * Keeps an output that is too long for the model as an artifact, and gives its first page. The model reads on by
  * repeating the call, so that no run needs a tool that its agent did not ask for.
  */
-async function fitOutput({ state, output }: Executed, id: string, paging: Paging): Promise<Page> {
+async function fitOutput({ state, output, returned }: Executed, id: string, paging: Paging): Promise<Page> {
   const text = outputText(output);
-  if (text.length <= paging.length) return { state, output };
+  if (text.length <= paging.length) return { state, output, ...(returned && 'value' in returned && { returned }) };
 
   const artifact = `outputs/${id}.txt`;
   await paging.artifacts.save(artifact, text);
   const { value, unread } = pageOf(text, { artifact, offset: 0 }, paging);
   if (output.type === 'content') {
     const media = output.value.filter((part) => part.type !== 'text');
-    return { state, output: { type: 'content', value: [{ type: 'text', text: value }, ...media] }, unread };
+    return { state, output: { type: 'content', value: [{ type: 'text', text: value }, ...media] }, unread, returned };
   }
-  return { state, output: { type: state === 'failed' ? 'error-text' : 'text', value }, unread };
+  return { state, output: { type: state === 'failed' ? 'error-text' : 'text', value }, unread, returned };
 }
 
 async function readOn(from: Unread, paging: Paging): Promise<Page> {

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { head } from '../src/core/text.ts';
-import type { CallText } from '../src/store/call-text.ts';
+import { THOUGHT_MARK, type CallText } from '../src/store/call-text.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 
 const SAVE_EVERY_MS = 250;
@@ -20,8 +20,9 @@ export class StreamedReply {
     this.#text.add(text);
   }
 
-  addReasoning(text: string): void {
-    this.#reasoning.add(text);
+  /** `undefined` starts a block of reasoning. */
+  addReasoning(text: string | undefined): void {
+    this.#reasoning.add(text ?? THOUGHT_MARK);
   }
 
   /** For a call that gave no reply. */
@@ -43,17 +44,22 @@ export class StreamedText {
   readonly #pieces: string[] = [];
   #piecesSaved = 0;
   #rest = '';
+  #all = '';
   #isOver = false;
   #saving: Promise<void> = Promise.resolve();
   #timer?: NodeJS.Timeout;
 
   constructor(stored: CallText) {
     this.#stored = stored;
+    stored.setLive('');
   }
 
   add(text: string): void {
+    if (text === '' || this.#isOver) return;
     this.#rest += text;
-    if (text !== '') this.#saveSoon();
+    this.#all += text;
+    if (head(text, text.length) === text) this.#stored.setLive(this.#all);
+    this.#saveSoon();
   }
 
   /**
@@ -80,6 +86,7 @@ export class StreamedText {
 
   #stop(): void {
     this.#isOver = true;
+    this.#stored.setLive(undefined);
     clearTimeout(this.#timer);
   }
 

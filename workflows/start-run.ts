@@ -33,6 +33,7 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
   const deadline = deadlineOrFail(input, at);
   const { agent, prompt } = input;
   const resumes = input.resume ?? undefined;
+  const messages = input.messages ?? undefined;
   const settings = origin?.settings ?? settingsOf(input);
   const { lineage, traceparent } = origin ?? {};
 
@@ -46,12 +47,13 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
     lineage,
     labels: input.labels ?? undefined,
     context: input.context ?? undefined,
+    ...(messages && { messages, prompt: promptStart(prompt) }),
     traceparent,
     at,
   };
   const batch: LogEvent[] = [started];
   if (resumes) batch.push({ type: 'message', kind: 'resume', text: RESUME_MESSAGE, at });
-  if (prompt) batch.push({ type: 'message', kind: 'prompt', text: prompt, at });
+  if (prompt && !messages) batch.push({ type: 'message', kind: 'prompt', text: prompt, at });
 
   const state = { ...initialState(started), prompt: promptStart(prompt) };
   // A host's own memo already tells a client all that it needs, and a change of the memo is costly to the server.

@@ -44,7 +44,7 @@ export const AI_SDK_SETTINGS = {
   id: (id) => `${onAgent(`name: ${typeof id === 'string' ? quote(id) : '…'}`)} A run's id is an option of start.`,
   prompt: 'Pass it as start(agent, { prompt }).',
   messages: 'Pass them as start(agent, { messages }).',
-  allowSystemInMessages: none("Put the text of system messages in the agent's instructions."),
+  allowSystemInMessages: none('Remove it. System messages are always allowed.'),
 
   maxOutputTokens: inModelSettings('maxOutputTokens'),
   temperature: inModelSettings('temperature'),

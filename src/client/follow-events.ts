@@ -1,12 +1,11 @@
-import { systemClock } from '../agent/clock.ts';
 import { invalidInput } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
-import { quote } from '../core/text.ts';
+import { quote, rootMessage } from '../core/text.ts';
 import type { CallText } from '../store/call-text.ts';
+import { WriteWatch } from '../store/live-writes.ts';
 import { isUnreachable } from './reach-server.ts';
 import { isOpen, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
-import { within } from './within.ts';
 
 /** The next piece of the reply that model call `call` is writing. `at` is when it was read. */
 export interface TextEvent {
@@ -32,7 +31,7 @@ interface Position {
 }
 
 const POLL_MS = 100;
-const POLLS_PER_DESCRIBE = 20;
+const DESCRIBE_EVERY_MS = 2000;
 
 /** Gives a run's log, and between a model call's start and its end, its text. Both come from the record alone. */
 export async function* followEvents(
@@ -53,6 +52,7 @@ export async function* followEvents(
   }
 
   for await (const event of followLog(source, signal)) {
+    if (event === 'text' || event === 'disconnected') continue;
     if (event === 'quiet') {
       yield* newText(Date.now(), false);
       continue;
@@ -70,40 +70,59 @@ export async function* followEvents(
   }
 }
 
-/** Gives the log up to its terminal event, and `quiet` whenever it finds nothing new. */
-async function* followLog(source: RunSource, signal?: AbortSignal): AsyncGenerator<LogEvent | 'quiet', void> {
+/**
+ * Gives the log up to its terminal event, and `quiet` whenever it finds nothing new. In between it gives `text` each time
+ * that a model in this process writes more. `disconnected` says that the caller has closed its connection to Temporal.
+ */
+export async function* followLog(
+  source: RunSource,
+  signal?: AbortSignal,
+): AsyncGenerator<LogEvent | 'quiet' | 'text' | 'disconnected', void> {
   const { record } = source;
-  let batches = await record.countBatches();
-  let events: LogEvent[] | undefined = await record.readBatches(0, batches);
-  let given = 0;
-  let asking: ReturnType<typeof askIfClosed> | undefined;
+  const writes = new WriteWatch(record.folder);
+  try {
+    let batches = await record.countBatches();
+    let events: LogEvent[] | undefined = await record.readBatches(0, batches);
+    let given = 0;
+    let askAt = 0;
+    let answered: ReturnType<typeof askIfClosed> | undefined;
 
-  for (let polls = 0; !signal?.aborted;) {
-    if (events !== undefined) {
-      yield* events;
-      if (events.at(-1)?.type === 'run_ended') return;
-      given += events.length;
-    } else {
-      // A workflow that was terminated writes no terminal event. A slow server must not hold up the run's text.
-      if (polls++ % POLLS_PER_DESCRIBE === 0) asking ??= askIfClosed(source);
-      const answer = asking && (await within(POLL_MS, asking));
-      if (answer) asking = undefined;
-      const log = answer && answer !== 'open' ? await source.log(answer.closed) : [];
-      if (log.at(-1)?.type === 'run_ended') return yield* log.slice(given);
-      yield 'quiet';
-      await systemClock.sleep(POLL_MS, signal).catch(() => {});
+    while (!signal?.aborted) {
+      if (events !== undefined) {
+        yield* events;
+        if (events.at(-1)?.type === 'run_ended') return;
+        given += events.length;
+      } else {
+        // A workflow that was terminated writes no terminal event. A slow server must not hold up the run's text.
+        if (Date.now() >= askAt) {
+          askAt = Infinity;
+          const asking = askIfClosed(source);
+          void Promise.allSettled([asking]).then(() => (answered = asking));
+        }
+        const answer = await answered;
+        if (answer) [answered, askAt] = [undefined, Date.now() + DESCRIBE_EVERY_MS];
+        if (answer === 'disconnected') yield answer;
+        const log = typeof answer === 'object' ? await source.log(answer.closed) : [];
+        if (log.at(-1)?.type === 'run_ended') return yield* log.slice(given);
+        yield 'quiet';
+        const until = Date.now() + POLL_MS;
+        while ((await writes.next(until)) === 'text') yield 'text';
+      }
+      events = await record.batch(batches).read();
+      if (events !== undefined) batches += 1;
     }
-    events = await record.batch(batches).read();
-    if (events !== undefined) batches += 1;
+  } finally {
+    writes.stop();
   }
 }
 
 /** A run counts as open for as long as Temporal does not say otherwise, unless nothing at all is known of it. */
-async function askIfClosed(source: RunSource): Promise<'open' | { closed: Description | undefined }> {
-  const seen = await source.describeIfReachable().catch((error: unknown) => {
+async function askIfClosed(source: RunSource): Promise<'open' | 'disconnected' | { closed: Description | undefined }> {
+  const seen = await source.describeIfReachable().catch((error: unknown): 'disconnected' | 'unreachable' => {
     if (isUnreachable(error)) throw error;
-    return 'unreachable' as const;
+    return rootMessage(error) === 'Channel has been shut down' ? 'disconnected' : 'unreachable';
   });
+  if (seen === 'disconnected') return seen;
   return seen === 'unreachable' || isOpen(seen) ? 'open' : { closed: seen };
 }
 

@@ -8,6 +8,17 @@ import { quote } from '../core/text.ts';
 import { readTranscript } from '../store/read-run.ts';
 import { areHooksHeldUp, awaitHooks } from './after-run.ts';
 import { awaitResult } from './await-result.ts';
+import { parseApprovalId } from './chat/approval-ids.ts';
+import type { Answered } from './chat/shown-calls.ts';
+import type { UIMessage } from './chat/ui-message.ts';
+import {
+  readMessages,
+  toUIMessageStream,
+  toUIMessageStreamResponse,
+  type Chat,
+  type UIMessagesOptions,
+  type UIStreamOptions,
+} from './chat/ui-stream.ts';
 import { followEvents, type FollowOptions, type RunEvent } from './follow-events.ts';
 import { ownerOf, statusWithChildren } from './child-runs.ts';
 import { errorOf, unknownRun } from './run-errors.ts';
@@ -19,10 +30,12 @@ import { sendControl, whileOpen } from './send-control.ts';
 export class RunHandle<Output = string> {
   readonly id: string;
   readonly #source: RunSource;
+  readonly #chat: Chat;
 
-  constructor(source: RunSource) {
+  constructor(source: RunSource, answered?: Answered) {
     this.id = source.runId;
     this.#source = source;
+    this.#chat = { source, answered };
   }
 
   /** Where the run stands now. */
@@ -57,6 +70,24 @@ export class RunHandle<Output = string> {
   /** The run's events and streamed text, as they happen, up to `run_ended` or until `signal` aborts. */
   events(options: FollowOptions = {}): AsyncGenerator<RunEvent, void> {
     return followEvents(this.#source, options);
+  }
+
+  /**
+   * The run as one assistant message in the AI SDK's UI message protocol, from its start, for `useChat`. A client that goes
+   * away does not stop the run.
+   */
+  toUIMessageStreamResponse<Message = UIMessage>(options: UIStreamOptions<Message> & ResponseInit = {}): Response {
+    return toUIMessageStreamResponse(this.#chat, options);
+  }
+
+  /** The chunks of that response, for the AI SDK's `writer.merge` or `pipeUIMessageStreamToResponse`. */
+  toUIMessageStream<Message = UIMessage>(options: UIStreamOptions<Message> = {}): ReadableStream<any> {
+    return toUIMessageStream(this.#chat, options);
+  }
+
+  /** Waits until the run ends or stops for an approval. Gives the UI messages that it started from, and then its reply. */
+  async uiMessages<Message = UIMessage>(options: UIMessagesOptions<Message> = {}): Promise<Message[]> {
+    return (await readMessages(this.#chat, options)).messages;
   }
 
   /** The conversation so far, as AI SDK messages. Once the run is over, every tool call in it has its result. */
@@ -115,13 +146,13 @@ export class RunHandle<Output = string> {
 
   /** Lets one of the status's `approvals` run. */
   async approve(callId: string): Promise<void> {
-    const { owner, call } = ownerOf(this.#source, callId);
+    const { owner, call } = this.#findApproval(callId);
     await this.#control({ type: 'approve', call }, owner);
   }
 
   /** Refuses one of the status's `approvals`. The model is told, with the reason. */
   async deny(callId: string, reason?: string): Promise<void> {
-    const { owner, call } = ownerOf(this.#source, callId);
+    const { owner, call } = this.#findApproval(callId);
     await this.#control({ type: 'deny', call, reason }, owner);
   }
 
@@ -132,6 +163,12 @@ export class RunHandle<Output = string> {
       HOOK_NAMES.map(async (name) => [name, await this.#source.record.hook(name).read()]),
     );
     return Object.fromEntries(outcomes.filter(([, outcome]) => outcome));
+  }
+
+  /** `id` is that of a status, or that of a UI message. */
+  #findApproval(id: string): ReturnType<typeof ownerOf> {
+    const target = parseApprovalId(id);
+    return ownerOf(this.#source, target?.runId === this.id ? target.call : id);
   }
 
   #control(control: Control, source: RunSource = this.#source): Promise<RunStatus<Output>> {

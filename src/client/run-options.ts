@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { describeStrayKeys } from '../agent/ai-sdk-settings.ts';
 import { checkIsJson } from '../agent/run-context.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, type RunInput } from '../contract/run-input.ts';
@@ -12,6 +13,8 @@ import { quote } from '../core/text.ts';
 export interface RunOptions<Context = unknown> {
   /** It may be left out with `resume`. */
   prompt?: string;
+  /** In place of a prompt: a conversation of up to 32 MB, as the AI SDK's `UIMessage`s or `ModelMessage`s. */
+  messages?: readonly object[];
   /** Counted from when Temporal accepts the run, queue time and outages included. */
   budget?: Duration;
   /** A date, or an ISO instant with a time zone. */
@@ -39,20 +42,42 @@ export interface RunOptions<Context = unknown> {
   traceparent?: string;
 }
 
+const OPTIONS = Object.keys({
+  prompt: true,
+  messages: true,
+  budget: true,
+  deadline: true,
+  reserve: true,
+  countdown: true,
+  draft: true,
+  resume: true,
+  context: true,
+  labels: true,
+  id: true,
+  ifExists: true,
+  traceparent: true,
+} satisfies Record<keyof RunOptions, true>);
+
 const RUN_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 
 /** Checks a run's options before anything starts, and gives what Temporal is sent. */
 export function prepareRun(
   agent: string,
   options: RunOptions,
+  turn?: { name: string; prompt?: string },
 ): { id: string; input: RunInput; memo: Record<string, RunMemo> } {
   const {
     id = `run-${randomBytes(5).toString('hex')}`,
     deadline: instant,
     ifExists,
     traceparent: _,
+    messages: _messages,
     ...rest
   } = options;
+  // The first release let `agent` through, as when the options are a request's whole body.
+  const { agent: _agent, ...named } = options as RunOptions & { agent?: unknown };
+  const strays = describeStrayKeys(named, OPTIONS, 'A run has no option');
+  if (strays.length > 0) throw invalidInput(strays.join(' '));
   if (typeof id !== 'string' || !RUN_ID.test(id) || id.trim() !== id) {
     throw invalidInput(
       `${quote(id)} cannot be a run's id. Use 1 to 200 printable characters, with no space at either end.`,
@@ -69,7 +94,8 @@ export function prepareRun(
   checkIsJson(options.context);
 
   const now = Date.now();
-  const input = { agent, ...rest, deadline: instant == null ? undefined : instantText(instant) };
+  const asked = turn && { messages: turn.name, prompt: promptStart(turn.prompt) };
+  const input = { agent, ...rest, ...asked, deadline: instant == null ? undefined : instantText(instant) };
   const deadline = checkRunInput(input, now);
   if (deadline !== null && deadline <= now) {
     throw invalidInput(`deadline ${quote(input.deadline)} has passed. Give a later one, or a budget.`);

@@ -7,6 +7,8 @@ import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { readSummary } from '../store/run-summary.ts';
 import type { Store } from '../store/store.ts';
+import { NOTHING_ANSWERED } from './chat/shown-calls.ts';
+import type { Turn } from './chat/start-turn.ts';
 import { RunStateError, takenId } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
 import { memoOf } from './run-description.ts';
@@ -29,22 +31,57 @@ interface Destination {
   workerClient?: Client;
 }
 
+/** The ways in which a host, or a client with no worker, comes by a run. */
+interface Starter<Output> extends Pick<Destination, 'client' | 'store'> {
+  startNew(this: void, turn: Turn | undefined): Promise<RunHandle<Output>>;
+  attach(this: void, id: string): Promise<RunHandle<Output>>;
+}
+
 /**
- * Takes the error of a start, and returns if the caller is to have the run that exists instead. A taken id is not the
- * only such error: a request that is delivered again may also name a deadline that has since passed.
+ * Gives the run that a call of `start` asks for. That is a new one, unless the messages answer a run's request for
+ * approval, or `ifExists` asks for the run that has the id.
  */
-export async function throwUnlessToAttach(
-  error: unknown,
-  { agent, options, client, store }: { agent: string; options: RunOptions; client: Client; store: Store },
-): Promise<void> {
-  const { id, ifExists } = options;
-  const isRefusal = error instanceof TimeboxError && (error.code === 'run_state' || error.code === 'invalid_input');
-  if (ifExists !== 'attach' || !isRefusal || typeof id !== 'string' || id === '') throw error;
-  const source = new RunSource(client, store, id);
+export async function startOrJoin<Output>(
+  agent: Agent<Output> | string,
+  options: RunOptions,
+  { client, store, startNew, attach }: Starter<Output>,
+): Promise<RunHandle<Output>> {
+  const name = typeof agent === 'string' ? agent : agent.name;
+  const sourceOf = (id: string): RunSource => new RunSource(client, store, id);
+
+  async function startTurn(): Promise<RunHandle<Output>> {
+    const other = (['prompt', 'resume'] as const).find((option) => options[option] != null);
+    if (other) throw invalidInput(`A run has both messages and ${other}. Keep messages, and end them with the user's.`);
+    const chat = await import('./chat/start-turn.ts');
+    const given = await chat.readConversation(
+      options.messages,
+      typeof agent === 'string' ? undefined : (agent as Agent),
+    );
+    const waiting = await chat.answerApprovals<Output>(given, { agent: name, sourceOf, attach });
+    if (waiting) return waiting;
+    const run = await startNew(chat.prepareTurn(given));
+    chat.cancelPassedOver(given, sourceOf).catch(() => {});
+    return given.endsInReply ? new RunHandle(sourceOf(run.id), NOTHING_ANSWERED) : run;
+  }
+
+  try {
+    return await (options?.messages == null ? startNew(undefined) : startTurn());
+  } catch (error) {
+    // A taken id is not the only refusal: a request that is delivered again may name a deadline that has since passed.
+    const { id, ifExists } = options;
+    const isRefusal = error instanceof TimeboxError && (error.code === 'run_state' || error.code === 'invalid_input');
+    if (ifExists !== 'attach' || !isRefusal || typeof id !== 'string' || id === '') throw error;
+    const owner = await agentOf(sourceOf(id));
+    if (owner === undefined) throw error;
+    if (owner !== name) throw invalidInput(`Run ${quote(id)} belongs to agent "${owner}". Use another id.`);
+    return attach(id);
+  }
+}
+
+/** Returns `undefined` if there is no such run. */
+async function agentOf(source: RunSource): Promise<string | undefined> {
   const description = await source.describe();
-  const owner = description ? memoOf(description).agent : (await readSummary(source.record))?.state.agent;
-  if (owner === undefined) throw error;
-  if (owner !== agent) throw invalidInput(`Run ${quote(id)} belongs to agent "${owner}". Use another id.`);
+  return description ? memoOf(description).agent : (await readSummary(source.record))?.state.agent;
 }
 
 /** Checks a run's options, its context and its id, and starts its workflow. */
@@ -52,9 +89,10 @@ export async function startRun<Output>(
   agent: Agent<Output> | string,
   options: RunOptions,
   { client, store, taskQueue, workerClient }: Destination,
+  turn?: Turn,
 ): Promise<RunHandle<Output>> {
   const name = typeof agent === 'string' ? agent : agent.name;
-  const prepared = prepareRun(name, options);
+  const prepared = prepareRun(name, options, turn);
   const { id } = prepared;
   const isInherited = options.resume != null && options.context == null;
   if (typeof agent !== 'string' && !isInherited) await parseContext(agent as Agent, options.context ?? undefined);
@@ -69,6 +107,7 @@ export async function startRun<Output>(
     : prepared;
   // The record outlives Temporal's memory of an id.
   if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
+  await turn?.store(source.record);
   // These are not in the input, since a worker of an earlier release refuses a field there that it does not know.
   const origin = { isHosted: HOST_QUEUE.test(taskQueue) || undefined, traceparent: traceparentOf(options) };
   await (workerClient ?? client).workflow

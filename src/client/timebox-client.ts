@@ -14,7 +14,7 @@ import { unknownRun } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
 import type { RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
-import { startRun, throwUnlessToAttach } from './start-run.ts';
+import { startOrJoin, startRun } from './start-run.ts';
 
 /** Options of {@link TimeboxClient}. */
 export interface TimeboxClientOptions {
@@ -45,13 +45,13 @@ export class TimeboxClient {
     options: RunOptions<NoInfer<Context>>,
   ): Promise<RunHandle<Output>> {
     const { client, store, taskQueue = DEFAULT_TASK_QUEUE } = this.#options;
-    try {
-      return await startRun(agent as Agent<Output> | string, options, { client, store, taskQueue });
-    } catch (error) {
-      const name = typeof agent === 'string' ? agent : agent.name;
-      await throwUnlessToAttach(error, { agent: name, options, client, store });
-      return this.get(options.id!);
-    }
+    const untyped = agent as Agent<Output> | string;
+    return startOrJoin(untyped, options, {
+      client,
+      store,
+      startNew: (turn) => startRun(untyped, options, { client, store, taskQueue }, turn),
+      attach: async (id) => this.get(id),
+    });
   }
 
   /**

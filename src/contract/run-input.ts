@@ -11,6 +11,11 @@ export interface RunInput {
   agent: string;
   /** It may be left out with `resume`. */
   prompt?: string;
+  /**
+   * The name under which a client has stored a conversation in the run's record. `prompt` is then only the start of its
+   * last user message, for lists.
+   */
+  messages?: string;
   /** Counted from when Temporal accepts the run. */
   budget?: Duration;
   /** An ISO instant with a time zone. */
@@ -30,6 +35,7 @@ export interface RunInput {
 const FIELDS = [
   'agent',
   'prompt',
+  'messages',
   'budget',
   'deadline',
   'reserve',
@@ -60,7 +66,12 @@ export function checkRunInput(input: RunInput, startedAt: number): number | null
   if (input.resume != null && (typeof input.resume !== 'string' || input.resume === '')) {
     throw invalidInput('resume must be the id of a run.');
   }
-  if (input.resume == null || input.prompt != null) checkPrompt(input.prompt);
+  if (input.messages != null && (typeof input.messages !== 'string' || !/^[\da-f]{16}$/.test(input.messages))) {
+    throw invalidInput(
+      "messages go to the store, and not through Temporal. Start the run with Timebox's client or API.",
+    );
+  }
+  if ((input.resume ?? input.messages) == null || input.prompt != null) checkPrompt(input.prompt);
   if (JSON.stringify(input.context ?? null).length > MAX_CONTEXT_LENGTH) {
     throw invalidInput(
       `The context is over ${MAX_CONTEXT_LENGTH} characters of JSON. Give an id, and let a tool look the rest up.`,

@@ -9,6 +9,7 @@ import type { Agent } from '../agent/agent.ts';
 import { systemClock } from '../agent/clock.ts';
 import type { BatchRequest } from '../client/batch-request.ts';
 import { Batch } from '../client/batch.ts';
+import type { Turn } from '../client/chat/start-turn.ts';
 import type { Connected } from '../client/connect.ts';
 import { addOwnWorker } from '../client/own-workers.ts';
 import { boundsOf, type Description } from '../client/run-description.ts';
@@ -16,7 +17,7 @@ import { RunStateError, takenId, unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { prepareRun, type RunOptions } from '../client/run-options.ts';
 import { RunSource } from '../client/run-source.ts';
-import { startRun, throwUnlessToAttach } from '../client/start-run.ts';
+import { startOrJoin, startRun } from '../client/start-run.ts';
 import { TimeboxClient } from '../client/timebox-client.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { timeLeft } from '../core/budget.ts';
@@ -83,29 +84,34 @@ export class Host {
 
   /** Starts a run, and works on it with `agent`. */
   async start<Output>(agent: Agent<Output>, options: RunOptions): Promise<RunHandle<Output>> {
-    try {
-      return await this.#startNew(agent, options);
-    } catch (error) {
-      // The same request may have come twice at once, and the first may still be on its way to Temporal.
-      await this.#starting.get(options.id!)?.catch(() => {});
-      await throwUnlessToAttach(error, { agent: agent.name, options, ...this.connected });
-      return this.attach(agent, options.id!);
-    }
+    this.#checkOpen();
+    return startOrJoin(agent, options, {
+      ...this.connected,
+      startNew: (turn) => this.#startNew(agent, options, turn),
+      attach: (id) => this.attach(agent, id),
+    });
   }
 
-  async #startNew<Output>(agent: Agent<Output>, options: RunOptions): Promise<RunHandle<Output>> {
+  async #startNew<Output>(agent: Agent<Output>, options: RunOptions, turn?: Turn): Promise<RunHandle<Output>> {
     const agents = registerAgents([agent]);
-    const { id } = prepareRun(agent.name, options);
+    const { id } = prepareRun(agent.name, options, turn);
     await this.#startOwnWorker();
     const { client, store, settings } = this.connected;
     const workerClient = (this.#workerClient ??= new Client({
       connection: await this.#connect(),
       namespace: settings.namespace,
     }));
+    // The same request may come twice at once. Whether its id is taken shows once Temporal has answered the first.
+    while (this.#starting.has(id)) await this.#starting.get(id)!.catch(() => {});
     if (this.#held.get(id)?.useAgents()) throw takenId(id);
     // The run's first activity can arrive before Temporal has answered the start.
     const held = this.#hold(id, agents);
-    const starting = startRun(agent, { ...options, id }, { client, store, taskQueue: this.taskQueue, workerClient });
+    const starting = startRun(
+      agent,
+      { ...options, id },
+      { client, store, taskQueue: this.taskQueue, workerClient },
+      turn,
+    );
     this.#starting.set(id, starting);
     try {
       return await starting;

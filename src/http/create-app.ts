@@ -72,7 +72,7 @@ export function createApp(backend: Backend, { token, version }: { token?: string
 }
 
 async function answer(route: Route, backend: Backend, context: Context): Promise<Response> {
-  const body = route.body && checkBody(await readJson(context.req.raw), route.body);
+  const body = route.body && checkBody(await readJson(context.req.raw, route), route.body);
   const reply = await route.handle({ backend, context, body, run: () => backend.get(context.req.param('id')!) });
   if (reply instanceof Response) return reply;
   return route.status === 204 ? context.body(null, 204) : context.json(reply, route.status);

@@ -24,6 +24,8 @@ export interface Route<Body = unknown> {
   /** Optional parameters, and what each means. */
   query?: Record<string, string>;
   body?: z.ZodType<Body>;
+  /** Set when the body may hold `messages`, and may then be larger than any other. */
+  takesMessages?: true;
   /** Default: 200. */
   status?: 201 | 204;
   /** A schema for JSON, or else a media type. */

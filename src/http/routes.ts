@@ -37,6 +37,7 @@ export const ROUTES: Route[] = [
     path: '/api/runs',
     summary: 'Starts a run, or resumes an ended one as a new run.',
     body: StartRequest,
+    takesMessages: true,
     status: 201,
     reply: Status,
     async handle({ backend, context, body: { agent, ...options } }) {

@@ -9,6 +9,10 @@ export const Duration = z.union([z.string(), z.number()]).describe('Such as "90m
 export const StartRequest = z.strictObject({
   agent: z.string().optional().describe("Default: the server's only agent, or the built-in one that suits the budget"),
   prompt: z.string().optional().describe('It may be left out with `resume`'),
+  messages: z
+    .array(z.looseObject({}))
+    .optional()
+    .describe("In place of a prompt: the AI SDK's UI messages or model messages, up to 32 MB"),
   budget: Duration.optional(),
   deadline: z.string().optional().describe('An ISO instant with a time zone'),
   reserve: z

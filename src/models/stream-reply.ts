@@ -36,8 +36,8 @@ export interface ReplyRequest {
   stallTimeoutMs?: number;
   /** Called for each piece of content: with the text of an answer, and with `''` for any other kind. */
   onContent(text: string): void;
-  /** Called with each piece of the text of the model's reasoning. */
-  onReasoningText?(text: string): void;
+  /** Called with each piece of the text of the model's reasoning, and with `undefined` as a block of it starts. */
+  onReasoningText?(text: string | undefined): void;
   /** Called with each piece of all that the model writes: text, reasoning and the input of tool calls. */
   onOutput?(piece: string): void;
   /** Called as a block of reasoning opens and closes. A model may send nothing for minutes while one is open. */
@@ -124,6 +124,7 @@ async function readReply(
     for (const part of thinkTags.split(received)) {
       const content = turn.add(part);
       silence.observe(part, content !== undefined);
+      if (part.type === 'reasoning-start') request.onReasoningText?.(undefined);
       if (part.type === 'reasoning-delta') request.onReasoningText?.(part.delta);
       if (content !== undefined) request.onContent(content);
       // The caller may have aborted from within a callback.

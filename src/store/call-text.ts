@@ -1,14 +1,23 @@
 import pLimit from 'p-limit';
 import { CONCURRENT_READS, type Folder, type JsonFile } from './folder.ts';
+import { liveText, setLiveText } from './live-writes.ts';
 import { textOf, type StoredReply } from './record-entries.ts';
 import type { Store } from './store.ts';
 
 /** What a model writes for its reader, or what it writes as it thinks. */
 export type TextKind = 'text' | 'reasoning';
 
+/** Comes before each block of a call's reasoning. A reader must keep them apart, since each has a signature of its own. */
+export const THOUGHT_MARK = '\u001E';
+
+export function thoughtsIn(reasoning: string): string[] {
+  return reasoning.split(THOUGHT_MARK).slice(1);
+}
+
 const WHOLE_OF: Record<TextKind, (reply: StoredReply) => string> = {
   text: textOf,
-  reasoning: ({ content }) => content.map((part) => (part.type === 'reasoning' ? part.text : '')).join(''),
+  reasoning: ({ content }) =>
+    content.map((part) => (part.type === 'reasoning' ? THOUGHT_MARK + part.text : '')).join(''),
 };
 
 /**
@@ -17,6 +26,7 @@ const WHOLE_OF: Record<TextKind, (reply: StoredReply) => string> = {
  * own does, and the pieces are deleted. Format 1 has that file and no pieces.
  */
 export class CallText {
+  readonly #folder: Folder;
   readonly #store: Store;
   readonly #kind: TextKind;
   readonly #piecesPath: string;
@@ -28,11 +38,22 @@ export class CallText {
   #isWhole = false;
 
   constructor(folder: Folder, { call, kind }: { call: number; kind: TextKind }, reply: JsonFile<StoredReply>) {
+    this.#folder = folder;
     this.#store = folder.store;
     this.#kind = kind;
     this.#piecesPath = `${folder.path}/model/${call}.${kind}`;
     this.#reply = reply;
     this.#whole = folder.json(`model/${call}.${kind}`);
+  }
+
+  /** Shows the text so far to readers in this process. `undefined` sends them back to the store. */
+  setLive(text: string | undefined): void {
+    setLiveText(this.#folder, this.#piecesPath, text);
+  }
+
+  /** The text to its latest word, if this process is writing it. */
+  live(): string | undefined {
+    return liveText(this.#folder, this.#piecesPath);
   }
 
   /** Pieces are numbered from 0, and written in order. */

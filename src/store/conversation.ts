@@ -88,9 +88,8 @@ export class Conversation {
   async #load(event: LogEvent): Promise<(() => void) | undefined> {
     switch (event.type) {
       case 'run_started': {
-        const inherited =
-          event.resumes === undefined ? undefined : this.#counted(await this.#record.inherited().read());
-        return inherited && (() => (this.#messages = inherited));
+        const earlier = this.#counted(await readEarlierMessages(this.#record, event));
+        return earlier && (() => (this.#messages = earlier));
       }
       case 'message':
         return () => this.#addText(this.#counted(event.text), event.kind);
@@ -125,8 +124,8 @@ export class Conversation {
   }
 
   #change(change: (messages: LanguageModelV3Message[]) => LanguageModelV3Message[]): void {
-    const { all, compacted, asks } = this.#messages;
-    this.#messages = { all: change(all), compacted: compacted && change(compacted), asks };
+    const { all, compacted } = this.#messages;
+    this.#messages = { ...this.#messages, all: change(all), compacted: compacted && change(compacted) };
   }
 
   #addText(text: string, kind?: EventOf<'message'>['kind']): void {
@@ -176,6 +175,15 @@ export class Conversation {
     const report = { type: 'text', text: `[${title}]\n${text}` } as const;
     this.#change((messages) => [...messages, { role: 'assistant', content: [report] }]);
   }
+}
+
+/** What a run starts from: the conversation that it was given, or its copy of the one that it resumes. */
+async function readEarlierMessages(
+  record: RunRecord,
+  { messages, resumes }: EventOf<'run_started'>,
+): Promise<Messages | undefined> {
+  if (messages !== undefined) return record.givenMessages(messages).read();
+  return resumes === undefined ? undefined : record.inherited().read();
 }
 
 function repeats(call: StepCall, old: StepCall): boolean {

@@ -22,6 +22,10 @@ export interface Definition {
   instructions?: string;
   tools: NonNullable<LanguageModelV3CallOptions['tools']>;
   outputSchema?: JSONSchema7;
+  /** This and the next are not for the model. A chat needs them, in a process that may not have the agent. */
+  hasReport?: true;
+  /** The tools whose types are known only at run time, which a UI message holds in parts of another kind. */
+  dynamicTools?: string[];
 }
 
 /** A conversation between two steps. */
@@ -31,6 +35,8 @@ export interface Messages {
   compacted?: LanguageModelV3Message[];
   /** What the user has said. No compaction shortens it. */
   asks: string[];
+  /** The system messages that a given conversation began with. They follow the agent's instructions. */
+  system?: string[];
 }
 
 export type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'];
@@ -80,6 +86,8 @@ export interface StoredResult {
   state: 'succeeded' | 'failed';
   output: LanguageModelV3ToolResultOutput;
   unread?: Unread;
+  /** Where `output` is not simply what the tool returned: that value, or how to read it from the artifact in `unread`. */
+  returned?: { value: unknown } | { pagedAs: 'text' | 'json' };
   warnings?: string[];
   startedAt: number;
   finishedAt: number;

@@ -236,7 +236,7 @@ export function entryOf([started, ...opening]: LogEvent[]): IndexEntry | undefin
   if (started?.type !== 'run_started') return undefined;
   const { runId, at: startedAt, agent, labels } = started;
   const prompt = opening.flatMap((event) => (event.type === 'message' && event.kind === 'prompt' ? event.text : []));
-  const all = searchWords(prompt.join(' ')).join(' ');
+  const all = searchWords(started.prompt ?? prompt.join(' ')).join(' ');
   const { start, end } = INDEXED_LENGTH;
   // A slice of a string keeps the whole of it in memory, which a join does not.
   const words = all.length > start + end ? [all.slice(0, start), all.slice(-end)].join(' ') : all;

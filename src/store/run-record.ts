@@ -75,6 +75,21 @@ export class RunRecord {
     return this.folder.json('inherited');
   }
 
+  /** The conversation that a run was started with. Its client writes it, before the run exists. */
+  givenMessages(name: string): JsonFile<Messages> {
+    return this.folder.json(`messages/${name}`);
+  }
+
+  /** The same as the caller had it, if that was as the messages of `useChat`. */
+  givenUIMessages(name: string): JsonFile<any[]> {
+    return this.folder.json(`messages/${name}.ui`);
+  }
+
+  /** Signs the ids under which a chat asks for approvals. It is made when the first is asked for. */
+  approvalKey(): JsonFile<string> {
+    return this.folder.json('approval-key');
+  }
+
   /** For a resumed run that was given no context: its copy of the earlier run's. */
   inheritedContext(): JsonFile<{ context?: unknown }> {
     return this.folder.json('context');

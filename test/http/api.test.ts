@@ -69,6 +69,28 @@ test('a run that is started with drafts has them in its events and its status', 
   expect(await api('/runs', { prompt: 'Go.', draft: 'yes' })).toMatchObject(failure(400, 'invalid_input'));
 });
 
+test('a conversation with a large image starts one run, however often it is posted', async () => {
+  const { api, id, provider } = await startServed([{ text: 'A dot.' }]);
+  const url = `data:image/png;base64,${'A'.repeat(3_000_000)}`;
+  const parts = [
+    { type: 'file', mediaType: 'image/png', url },
+    { type: 'text', text: 'What is it?' },
+  ];
+  const request = { messages: [{ id: 'u', role: 'user', parts }], id, ifExists: 'attach' };
+  expect(await api('/runs', request)).toMatchObject({ code: 201, body: { runId: id, prompt: 'What is it?' } });
+  await api(`/runs/${id}/events`);
+  await expect.poll(() => api('/runs', request), PATIENTLY).toMatchObject({ body: { runId: id, output: 'A dot.' } });
+  expect(provider.requests.map(({ rawBody }) => rawBody.includes(url))).toEqual([true]);
+
+  const refused = await api('/runs', {
+    messages: [
+      { role: 'user', content: 'Hi' },
+      { role: 'robot', content: 'Beep' },
+    ],
+  });
+  expect(refused).toMatchObject({ code: 400, body: { error: { message: expect.stringMatching(/^messages\[1]/) } } });
+});
+
 test('every control reaches the run', async () => {
   const script = [
     callTo('pay', { to: 'Ann' }, { to: 'Bob' }),

@@ -48,9 +48,17 @@ export function toModelSpecification(prompt: LanguageModelV3Prompt, model: Model
     const content =
       model.specificationVersion === 'v4'
         ? parts.map((part) => toV4Part(part, model))
-        : parts.filter((part) => !V4_ONLY_PARTS.has(part.type));
+        : parts.filter((part) => !V4_ONLY_PARTS.has(part.type)).map((part) => toV3Part(part, model));
     return { ...message, content };
   });
+}
+
+/** The record is JSON, so a file's address is a string there, and would be taken for base64. */
+function toV3Part(part: Part, model: Model): object {
+  if (part.type !== 'file') return part;
+  const { url, reference } = toV4Data(part.data) as { url?: URL; reference?: Record<string, string> };
+  const id = reference && (reference[model.provider.split('.')[0]!] ?? Object.values(reference)[0]);
+  return { ...part, data: url ?? id ?? part.data };
 }
 
 function toV4Part(part: Part, model: Model): object {
@@ -82,6 +90,7 @@ function toV4Item(item: OutputItem, model: Model): object {
 }
 
 function toV4Data(data: string | Uint8Array | URL): object {
-  const isUrl = data instanceof URL || (typeof data === 'string' && /^[a-z]+:\/\//i.test(data));
+  if (typeof data === 'object' && 'reference' in data) return data;
+  const isUrl = data instanceof URL || (typeof data === 'string' && /^[a-z\d]{1,16}:\/\//i.test(data));
   return isUrl ? { type: 'url', url: new URL(data) } : { type: 'data', data };
 }
