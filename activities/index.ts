@@ -1,4 +1,5 @@
 import { ApplicationFailure, CancelledFailure } from '@temporalio/activity';
+import { retryDeliveryForMsOf } from '../src/agent/agent-limits.ts';
 import type { Activities } from '../src/contract/activities.ts';
 import { TimeboxError } from '../src/core/errors.ts';
 import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
@@ -6,6 +7,7 @@ import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import { readUsageOfCall } from './call-meter.ts';
 import { callModel } from './call-model.ts';
+import { deliver } from './deliver.ts';
 import { briefOf } from './digests.ts';
 import { adoptDraft } from './drafts.ts';
 import { joinCall, readOutcome, recoverToolCall } from './find-call.ts';
@@ -45,11 +47,13 @@ export function createActivities(options: ActivityOptions): Activities {
     },
 
     timeboxAdoptDraft: (request) => adoptDraft(worker, request),
+    timeboxDeliver: (request) => deliver(worker, request),
     timeboxSealRecord: (request) => sealRecord(worker, request),
 
     async timeboxPrepareHooks(request) {
       await sealRecord(worker, request);
-      return { heartbeatTimeoutMs: options.heartbeatTimeoutMs ?? USUAL_HEARTBEAT_TIMEOUT_MS };
+      const retryDeliveryForMs = retryDeliveryForMsOf(worker.findAgent(request.tail.runId, request.agent));
+      return { heartbeatTimeoutMs: options.heartbeatTimeoutMs ?? USUAL_HEARTBEAT_TIMEOUT_MS, retryDeliveryForMs };
     },
 
     async timeboxRunHooks(request) {

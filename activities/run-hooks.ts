@@ -1,7 +1,7 @@
 import { Context } from '@temporalio/activity';
 import { hookTimeoutMsOf } from '../src/agent/agent-limits.ts';
 import type { Clock } from '../src/agent/clock.ts';
-import { HOOK_NAMES, type HookContext, type HookOutcome } from '../src/agent/hooks.ts';
+import { HOOKS_IN_TURN, type HookContext, type HookOutcome } from '../src/agent/hooks.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import type { RunResult } from '../src/core/run-status.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
@@ -14,25 +14,22 @@ import type { WorkerState } from './worker-state.ts';
 
 type Hook = (given: Pick<HookContext, 'abortSignal' | 'sleep'>) => unknown;
 
-/** Runs an ended run's hooks, and records how each went. A retry leaves out those that are settled. */
+/** Runs an ended run's `onComplete` and `cleanup`, and records how each went. A retry leaves out those that are settled. */
 export async function runHooks(worker: WorkerState, request: { runId: string; agent: string }): Promise<void> {
   const { options } = worker;
   const agent = worker.findAgent(request.runId, request.agent);
   const timeoutMs = agent && hookTimeoutMsOf(agent);
-  if (agent === undefined || timeoutMs === undefined) return;
+  if (agent === undefined || timeoutMs === undefined || !HOOKS_IN_TURN.some((name) => agent[name])) return;
 
   const context = Context.current();
   const clock = await options.clockFor(context);
   const heartbeats = startHeartbeats(context, clock);
   try {
     const record = new RunRecord(options.store, request.runId);
-    const log = await record.readLog();
-    const result = (await readStatus(record, log)) as RunResult<unknown>;
-    const runContext = await readContext(record);
-    const about = { result, transcript: () => readTranscript(record, log) };
+    const { runContext, ...about } = await readEndedRun(record);
 
-    for (const name of HOOK_NAMES) {
-      if (agent[name] === undefined || (name === 'onComplete' && result.status !== 'completed')) continue;
+    for (const name of HOOKS_IN_TURN) {
+      if (agent[name] === undefined || (name === 'onComplete' && about.result.status !== 'completed')) continue;
       const file = record.hook(name);
       const earlier = await file.read();
       if (earlier && earlier.state !== 'running') continue;
@@ -50,8 +47,17 @@ export async function runHooks(worker: WorkerState, request: { runId: string; ag
   }
 }
 
+/** What every hook is told of its run. `runContext` has yet to go through the agent's schema. */
+export async function readEndedRun(
+  record: RunRecord,
+): Promise<Pick<HookContext, 'result' | 'transcript'> & { runContext: unknown }> {
+  const log = await record.readLog();
+  const result = (await readStatus(record, log)) as RunResult<unknown>;
+  return { result, transcript: () => readTranscript(record, log), runContext: await readContext(record) };
+}
+
 /** Rejects if the worker stops. The hook is then aborted, so that it does not run on beside its next attempt. */
-async function runHook(hook: Hook, timeoutMs: number, clock: Clock, stopped: AbortSignal): Promise<HookOutcome> {
+export async function runHook(hook: Hook, timeoutMs: number, clock: Clock, stopped: AbortSignal): Promise<HookOutcome> {
   stopped.throwIfAborted();
   const [grace, over] = [new AbortController(), new AbortController()];
   const abortSignal = grace.signal;

@@ -40,6 +40,11 @@ export function hookTimeoutMsOf(agent: Agent): number | undefined {
   return HOOK_NAMES.some((name) => agent[name]) ? parseDuration(agent.hookTimeout ?? '30s', 'hookTimeout') : undefined;
 }
 
+/** `undefined` for an agent with no `deliver` hook. */
+export function retryDeliveryForMsOf(agent: Agent | undefined): number | undefined {
+  return agent?.deliver && parseDuration(agent.retryDeliveryFor ?? '24h', 'retryDeliveryFor');
+}
+
 export function contentLimitsOf(agent: Agent): { firstContentTimeoutMs?: number; stallTimeoutMs?: number } {
   return {
     firstContentTimeoutMs: optionalMs(agent.firstContentTimeout, 'firstContentTimeout'),

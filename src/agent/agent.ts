@@ -3,7 +3,7 @@ import type { Prices } from '../core/allowance.ts';
 import type { Duration } from '../core/duration.ts';
 import type { MessagePlacement } from '../core/policy.ts';
 import type { RunResult } from '../core/run-status.ts';
-import type { ArtifactReader, HookContext } from './hooks.ts';
+import type { ArtifactReader, DeliveryContext, HookContext } from './hooks.ts';
 import type { Model, ModelRouter } from './model.ts';
 
 /** Settings that go to the provider with every call. */
@@ -112,7 +112,14 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */
   cleanup?(run: HookContext<unknown, NoInfer<Context>>): unknown;
-  /** The longest that a hook may take, up to 10 minutes. Default: 30 seconds. */
+  /**
+   * Hands the result on, after every ending. It is called again, with growing waits, while it throws or returns a
+   * `Response` that is not `ok`, so the receiver may get a result twice. It delays neither the result nor the other hooks.
+   */
+  deliver?(run: DeliveryContext<NoInfer<Output>, NoInfer<Context>>): unknown;
+  /** How long `deliver` is retried, from its first attempt, up to 7 days. Default: 24 hours. */
+  retryDeliveryFor?: Duration;
+  /** The longest that a hook, or one attempt at `deliver`, may take, up to 10 minutes. Default: 30 seconds. */
   hookTimeout?: Duration;
 }
 

@@ -22,7 +22,7 @@ const ACTIVE_TOOLS = 'Give the agent only those tools. To vary them for one run,
 const PREPARE_STEP =
   "To choose a model for each step, make the agent's model a function of { step }. To change tools or instructions on the way, use phases. To shorten the conversation, set compaction. To edit a request, wrap the model with wrapLanguageModel().";
 const ON_FINISH =
-  "Use the agent's onComplete hook, or await run.result(). To save a chat, use run.toUIMessageStreamResponse({ onFinish }).";
+  "Use the agent's onComplete or deliver hook, or await run.result(). To save a chat, use run.toUIMessageStreamResponse({ onFinish }).";
 const TELEMETRY = 'Remove it, and set OTEL_EXPORTER_OTLP_ENDPOINT. Every run is then traced.';
 const REPAIR = none('Remove it. The model is told why its call does not fit, and tries again.');
 const RAW = none('To see raw requests and replies, give the provider a fetch of your own.');

@@ -58,7 +58,10 @@ function listOf(check: Check): Check {
   };
 }
 
-const LONGEST_HOOK_MS = 10 * 60_000;
+function durationUpTo(longest: string): Check {
+  return (value, label) =>
+    must(`at most ${longest}`, () => parseDuration(value, label) <= parseDuration(longest, label))(value, label);
+}
 
 /** A run of phases makes no model call of its own, so these would have no effect on it. */
 const SETTINGS_OF_A_PHASE = [
@@ -125,8 +128,9 @@ const CHECKS: Record<keyof Agent, Check> = {
   report: hook,
   onComplete: hook,
   cleanup: hook,
-  hookTimeout: (value, label) =>
-    must('at most 10m', () => parseDuration(value, label) <= LONGEST_HOOK_MS)(value, label),
+  deliver: hook,
+  retryDeliveryFor: durationUpTo('7 days'),
+  hookTimeout: durationUpTo('10m'),
 };
 
 /** Checks an agent's settings, and types each tool's input from its schema. */
@@ -175,9 +179,13 @@ function problemWith(check: Check, value: unknown, label: string): string[] {
   }
 }
 
+/** They are numbered, since the command prints an error on one line. */
 function listProblems(problems: string[]): string {
   if (problems.length === 1) return problems[0]!;
-  return [`${problems.length} settings need a change:`, ...problems].join('\n- ');
+  return [
+    `${problems.length} settings need a change:`,
+    ...problems.map((problem, index) => `(${index + 1}) ${problem}`),
+  ].join('\n');
 }
 
 function checkTool(toolName: string, tool: Tool & { type?: string }, label: string): void {

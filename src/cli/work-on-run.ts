@@ -1,10 +1,10 @@
 // The commands that may make this process a run's worker: run, resume, attach, cancel and the controls.
+import { hasHooksLeft } from '../client/after-run.ts';
 import type { Connected } from '../client/connect.ts';
 import { isOpen } from '../client/run-description.ts';
 import { RunStateError, takenId } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { RunSource } from '../client/run-source.ts';
-import { afterRunId } from '../contract/names.ts';
 import { hasPassed } from '../core/budget.ts';
 import { TimeboxError } from '../core/errors.ts';
 import { hasEnded, type RunStatus } from '../core/run-status.ts';
@@ -24,7 +24,7 @@ import {
   type LaunchChoices,
   type RunRequest,
 } from '../host/plan-launch.ts';
-import { describeWorkflow, isOwnQueue, ownerQueueOf, processOf } from '../host/take-over.ts';
+import { isOwnQueue, ownerQueueOf, processOf } from '../host/take-over.ts';
 import { RunRecord } from '../store/run-record.ts';
 import { closeHost, withHost, withRuns } from './connections.ts';
 import { isServed } from './detach.ts';
@@ -66,9 +66,8 @@ export function attachRun(id: string, given: LaunchChoices, { json }: { json?: b
     const description = isOnlyRead ? undefined : seen === 'unreachable' ? await source.describe() : seen;
     const isLoadable = canLoad(stored, given);
     const outFile = given.outFile ?? (stored?.isOwn || given.trust ? stored?.launch.outFile : undefined);
-    const hasHooksLeft = async (): Promise<boolean> => isOpen(await describeWorkflow(connected.client, afterRunId(id)));
 
-    if (isOnlyRead || (!isOpen(description) && !(isLoadable && (await hasHooksLeft())))) {
+    if (isOnlyRead || (!isOpen(description) && !(isLoadable && (await hasHooksLeft(source))))) {
       const result = await runs.get(id).result();
       showResult(result, json);
       if (outFile && (given.outFile || !(await isWrittenSince(outFile, result.endedAt))))

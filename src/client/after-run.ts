@@ -1,17 +1,75 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { afterRunId } from '../contract/names.ts';
+import { AFTER_RUN_WORKFLOW, afterRunId } from '../contract/names.ts';
+import { rootRunId } from '../core/children.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { readDescendants } from '../store/read-run.ts';
+import { isOpen, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
+
+/** The longest is below the first wait between two attempts at a delivery, so that a poll falls in that wait. */
+const POLL_MS = { first: 20, longest: 500 };
 
 /** Whether a run's hooks wait for a worker, a server or a store to come back. A worker that is only slow goes on to them. */
 export function areHooksHeldUp({ provisional, workerUnavailable, storeError }: RunStatus<unknown>): boolean {
   return provisional === true && (workerUnavailable === true || storeError !== undefined);
 }
 
-/** Waits for the hooks of a run and of its children, as far as those runs have ended. */
+/** Waits for the hooks of a run and of its children, as far as those runs have ended. A delivery may take days. */
 export async function awaitHooks({ client, record, runId }: RunSource): Promise<void> {
   await Promise.all([runId, ...(await readDescendants(record))].map((id) => awaitWorkflow(client, afterRunId(id))));
+}
+
+/**
+ * Like `awaitHooks`, for a process that is about to exit: it waits for an attempt at a delivery, but not for the next one.
+ * Returns the ids of the runs whose delivery is left waiting.
+ */
+export async function awaitHooksButNotRetries({ client, record, runId }: RunSource): Promise<string[]> {
+  const ids = [runId, ...(await readDescendants(record))];
+  const left = await Promise.all(
+    ids.map(async (id) => {
+      for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(2 * pauseMs, POLL_MS.longest)) {
+        const workflow = await describeAfterRun(client, id);
+        if (!isOpen(workflow)) return [];
+        if (isBetweenAttempts(workflow)) return [id];
+        await sleep(pauseMs);
+      }
+    }),
+  );
+  return left.flat();
+}
+
+/**
+ * The record cannot tell this: just after `attach` it still says `retrying`, though an attempt is on its way. A workflow
+ * that has begun and has no task pending is waiting for a timer, and this one has no timer but a delivery's.
+ */
+function isBetweenAttempts({ historyLength, raw }: Description): boolean {
+  return historyLength > 2 && !raw.pendingWorkflowTask && !raw.pendingActivities?.length;
+}
+
+/** Whether a run, or one of its children, has hooks that are not over. */
+export async function hasHooksLeft({ client, record, runId }: RunSource): Promise<boolean> {
+  const ids = [runId, ...(await readDescendants(record))];
+  return (await Promise.all(ids.map((id) => describeAfterRun(client, id)))).some(isOpen);
+}
+
+/** The ids of the runs that have hooks left. A child counts for the run at its top, since that is the one to attach. */
+export async function listRunsWithHooksLeft(client: Client): Promise<string[]> {
+  const ids = new Set<string>();
+  const query = `WorkflowType = "${AFTER_RUN_WORKFLOW}" AND ExecutionStatus = "Running"`;
+  for await (const { workflowId } of client.workflow.list({ query })) {
+    ids.add(rootRunId(workflowId.slice(0, -afterRunId('').length)));
+  }
+  return [...ids];
+}
+
+async function describeAfterRun(client: Client, runId: string): Promise<Description | undefined> {
+  try {
+    return await client.workflow.getHandle(afterRunId(runId)).describe();
+  } catch (error) {
+    if (error instanceof WorkflowNotFoundError) return undefined;
+    throw error;
+  }
 }
 
 /** Waits until a workflow has closed, however it does. One that Temporal does not know counts as closed. */

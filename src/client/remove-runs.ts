@@ -58,6 +58,14 @@ async function removeFamily(root: RunSource, children: string[], awaited: Map<st
   const family = [...children, runId];
   const workflows = await Promise.all(family.flatMap((id) => [afterRunId(id), id]).map((id) => describe(client, id)));
   if (isOpen(workflows.at(-1))) throw new RunStateError(`Run ${quote(runId)} is still running. Cancel it first.`);
+  for (const id of family) {
+    const hasHooksLeft = workflows.some((workflow) => isOpen(workflow) && workflow.workflowId === afterRunId(id));
+    const delivery = hasHooksLeft ? await record.sibling(id).hook('deliver').read().catch(unlessDamaged) : undefined;
+    if (delivery?.state !== 'retrying') continue;
+    throw new RunStateError(
+      `Run ${quote(id)} has a delivery that is retried until ${delivery.retryUntil}. Let it finish, attaching the run if its process is gone, or drop it by terminating the workflow ${quote(afterRunId(id))}.`,
+    );
+  }
   if (workflows.some(isOpen)) {
     throw new RunStateError(`Run ${quote(runId)} has hooks or children to finish. Give it a worker, and try again.`);
   }

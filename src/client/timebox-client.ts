@@ -6,6 +6,7 @@ import type { RunStatus } from '../core/run-status.ts';
 import type { Store } from '../store/store.ts';
 import { prepareBatch, type BatchInput, type BatchOptions } from './batch-request.ts';
 import { Batch } from './batch.ts';
+import { listRunsWithHooksLeft } from './after-run.ts';
 import { guardRetries } from './guard-retries.ts';
 import { parseListOptions, type ListOptions } from './list-options.ts';
 import { listRuns } from './list-runs.ts';
@@ -77,6 +78,11 @@ export class TimeboxClient {
   /** A page of the runs that pass the filters, newest first. For the next page, give its last status as `after`. */
   async list(options: ListOptions = {}): Promise<RunStatus<unknown>[]> {
     return listRuns(this.#options.client, this.#options.store, parseListOptions(options));
+  }
+
+  /** The ids of the runs whose hooks are not over, such as a delivery that is being retried. It may lag by a second or two. */
+  runsWithHooksLeft(): Promise<string[]> {
+    return listRunsWithHooksLeft(this.#options.client);
   }
 
   /**

@@ -167,6 +167,11 @@ export interface Activities {
     request: { tail: LogTail; agent: string; handOver?: boolean } & Partial<PartialWork>,
   ): Promise<RunTexts & { warnings?: string[] }>;
   /** Seals the record too, and says how to watch the hooks: a run that never opened has no policy to go by. */
-  timeboxPrepareHooks(request: { tail: LogTail; agent: string }): Promise<Pick<Policy, 'heartbeatTimeoutMs'>>;
+  timeboxPrepareHooks(request: {
+    tail: LogTail;
+    agent: string;
+  }): Promise<Pick<Policy, 'heartbeatTimeoutMs'> & { retryDeliveryForMs?: number }>;
   timeboxRunHooks(request: { runId: string; agent: string }): Promise<void>;
+  /** Makes one attempt at the agent's `deliver` hook. Returns the wait before the next, if there is to be one. */
+  timeboxDeliver(request: { run: RunKey; agent: string; retryForMs: number }): Promise<{ retryInMs?: number }>;
 }

@@ -1,8 +1,8 @@
 import { setMaxListeners } from 'node:events';
 import { hookTimeoutMsOf } from '../agent/agent-limits.ts';
 import type { Agent } from '../agent/agent.ts';
-import { HOOK_NAMES } from '../agent/hooks.ts';
-import { awaitHooks, awaitWorkflow } from '../client/after-run.ts';
+import { HOOKS_IN_TURN } from '../agent/hooks.ts';
+import { awaitHooksButNotRetries, awaitWorkflow } from '../client/after-run.ts';
 import type { RunSource } from '../client/run-source.ts';
 import { afterRunId } from '../contract/names.ts';
 import { readDescendants } from '../store/read-run.ts';
@@ -73,16 +73,19 @@ export class HeldRun {
       });
   }
 
-  /** If the run has ended, waits for its workflow to close and for its hooks, for no longer than their timeouts allow. */
-  async finish(): Promise<void> {
+  /**
+   * If the run has ended, waits for its workflow to close and for its hooks, for no longer than their timeouts allow.
+   * Returns whether a delivery is left waiting for its next attempt.
+   */
+  async finish(): Promise<boolean> {
     const { client, record, runId } = this.#source;
     const timeoutsMs = this.#agentList().flatMap((agent) => hookTimeoutMsOf(agent) ?? []);
-    if (this.#agents !== undefined && timeoutsMs.length === 0 && !this.#isWatched) return;
-    const hooksMs = HOOK_NAMES.length * Math.max(0, ...timeoutsMs);
-    await client.withDeadline(Date.now() + LAST_TASK_MS + hooksMs, async () => {
+    if (this.#agents !== undefined && timeoutsMs.length === 0 && !this.#isWatched) return false;
+    const hooksMs = HOOKS_IN_TURN.length * Math.max(0, ...timeoutsMs);
+    return client.withDeadline(Date.now() + LAST_TASK_MS + hooksMs, async () => {
       // A caller can read of a run's end before its workflow has closed, or has handed the hooks on.
       if ((await readSummary(record))?.state.endedAt !== undefined) await awaitWorkflow(client, runId);
-      if (timeoutsMs.length > 0) await awaitHooks(this.#source);
+      return timeoutsMs.length > 0 && (await awaitHooksButNotRetries(this.#source)).length > 0;
     });
   }
 

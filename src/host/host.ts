@@ -48,6 +48,8 @@ export class Host {
   readonly taskQueue = newOwnQueue();
   readonly runs: TimeboxClient;
   readonly connected: Connected;
+  /** The runs whose delivery was waiting for its next attempt when the host closed. */
+  readonly undelivered: string[] = [];
   readonly #graceMs: number;
   readonly #held = new Map<string, HeldRun>();
   /** The starts that Temporal has yet to answer, by run id. */
@@ -213,7 +215,9 @@ export class Host {
   async #shutDown(): Promise<void> {
     this.#closingBatches.abort(closedError());
     for (const starting of this.#servingWorkers) this.#stopWorker(starting).catch(() => {});
-    const finished = Promise.allSettled([...this.#held.values()].map((held) => held.finish()));
+    const finished = Promise.allSettled(
+      [...this.#held].map(async ([id, held]) => (await held.finish()) && this.undelivered.push(id)),
+    );
     // A hook that has started is a call in flight too. With a grace it has that, and must not put off the others' grace.
     await (this.#graceMs > 0 ? Promise.race([finished, sleep(LAST_TASKS_MS, undefined, { ref: false })]) : finished);
     this.#isClosed = true;

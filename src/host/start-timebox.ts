@@ -5,11 +5,13 @@ import { connect, type ConnectOptions } from '../client/connect.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunOptions } from '../client/run-options.ts';
 import type { TimeboxClient } from '../client/timebox-client.ts';
+import { quote } from '../core/text.ts';
 import { applySecretsOptions, type SecretsOptions } from '../models/known-secrets.ts';
 import type { Host } from './host.ts';
 
 /** Timebox inside one process: a client, one worker for all its agents, and a local server unless one is named. */
-export interface Timebox extends Pick<TimeboxClient, 'get' | 'list' | 'remove' | 'prune'>, AsyncDisposable {
+export interface Timebox
+  extends Pick<TimeboxClient, 'get' | 'list' | 'remove' | 'prune' | 'runsWithHooksLeft'>, AsyncDisposable {
   /**
    * Starts a run, and works on it in this process. The agent is kept until the run and its hooks are over, so each run
    * may have an agent object of its own.
@@ -36,7 +38,7 @@ export interface Timebox extends Pick<TimeboxClient, 'get' | 'list' | 'remove' |
   attach<Output = string>(agent: Agent<Output>, id: string): Promise<RunHandle<Output>>;
   /**
    * Lets ended runs' hooks finish, stops the worker and lets the server go. Unfinished runs wait for `attach`, and their
-   * budgets run on.
+   * budgets run on. So does a delivery that is between two attempts, with a process warning.
    */
   close(): Promise<void>;
 }
@@ -53,6 +55,7 @@ export async function startTimebox(options: ConnectOptions & SecretsOptions = {}
   const close = (): Promise<void> =>
     (closing ??= host
       .close()
+      .then(() => warnOfUndelivered(host.undelivered))
       .finally(withdrawSecrets)
       .finally(() => connected.close()));
   return {
@@ -61,11 +64,19 @@ export async function startTimebox(options: ConnectOptions & SecretsOptions = {}
     attach: (agent, id) => host.attach(agent, id),
     get: (id) => runs.get(id),
     list: (listOptions) => runs.list(listOptions),
+    runsWithHooksLeft: () => runs.runsWithHooksLeft(),
     remove: (id) => runs.remove(id).then(() => host.forget([id])),
     prune: (pruneOptions) => runs.prune(pruneOptions).then((ids) => (host.forget(ids), ids)),
     close,
     [Symbol.asyncDispose]: close,
   };
+}
+
+function warnOfUndelivered(ids: string[]): void {
+  if (ids.length === 0) return;
+  const runs = ids.length === 1 ? `run ${quote(ids[0])}` : `${ids.length} runs`;
+  const message = `Timebox closed before the delivery of ${runs} had succeeded. To carry on, attach each of runsWithHooksLeft().`;
+  process.emitWarning(message, 'TimeboxWarning');
 }
 
 /** Connects, and makes a host. The worker's code is slow to load, so that happens while the server starts. */

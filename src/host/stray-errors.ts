@@ -16,6 +16,7 @@ const MESSAGE_LENGTH = 500;
 const ACTIVITY_SOURCES: Partial<Record<string, string>> = {
   timeboxCallModel: 'a model call',
   timeboxRunHooks: 'a hook',
+  timeboxDeliver: 'a hook',
 } satisfies Partial<Record<keyof Activities, string>>;
 
 interface StrayErrorHandlers {

@@ -6,11 +6,14 @@ import type { BusyWorkflows } from './busy-workflows.ts';
 import type { ServerTime } from './server-time.ts';
 import { SkippingClock } from './skipping-clock.ts';
 
-/** Starts a worker whose calls keep the test server's time, and gives the function that stops it. */
+/**
+ * Starts a worker whose calls keep the test server's time, and gives the function that stops it. Once `isClosing`, a
+ * delivery that fails is not tried again, since a day of retries is hundreds of attempts.
+ */
 export async function startSkippingWorker(
   time: ServerTime,
   busy: BusyWorkflows,
-  options: CreateWorkerOptions,
+  { isClosing, ...options }: CreateWorkerOptions & { isClosing: () => boolean },
 ): Promise<() => Promise<void>> {
   const clocks = new Map<Context, SkippingClock>();
   let locksBack: Promise<unknown> = Promise.resolve();
@@ -31,6 +34,15 @@ export async function startSkippingWorker(
     },
   });
 
+  const dropRetries = ({ info }: Context): ActivityInterceptors => ({
+    inbound: {
+      async execute(input, next) {
+        const outcome = await next(input);
+        return isClosing() && info.activityType === 'timeboxDeliver' ? {} : outcome;
+      },
+    },
+  });
+
   const worker = await createWorker({
     ...options,
     // Heartbeats are throttled in real time, so any long skip would outlast their timeout.
@@ -46,7 +58,7 @@ export async function startSkippingWorker(
       for (const [earlier, each] of clocks) if (each === clock) clocks.delete(earlier);
       clocks.set(context, clock as SkippingClock);
     },
-    overrides: { interceptors: { activity: [stopClock] }, ...options.overrides },
+    overrides: { interceptors: { activity: [stopClock, dropRetries] }, ...options.overrides },
   });
   const running = withoutAsyncState(() => worker.run());
   return async () => {

@@ -73,7 +73,15 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     const connection = server.temporal.nativeConnection;
     // The test server waits for ever for the worker that has a run cached.
     const overrides = outages ? { maxCachedWorkflows: 0 } : {};
-    await (worker ??= startSkippingWorker(server.time, busy, { connection, taskQueue, agents, store, overrides }));
+    const isClosing = (): boolean => closing !== undefined;
+    await (worker ??= startSkippingWorker(server.time, busy, {
+      connection,
+      taskQueue,
+      agents,
+      store,
+      overrides,
+      isClosing,
+    }));
   }
 
   async function stopWorker(): Promise<void> {

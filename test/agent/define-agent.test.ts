@@ -34,6 +34,7 @@ test.each<[string, object, RegExp]>([
   ['a bare number for compaction', { compaction: 128_000 }, /compaction\.contextWindow must be/],
   ['a hook that is no function', { cleanup: true }, /cleanup must be a function/],
   ['an hour for a hook', { hookTimeout: '1h' }, /hookTimeout must be at most 10m/],
+  ['a month for a delivery', { retryDeliveryFor: '30 days' }, /retryDeliveryFor must be at most 7 days/],
   ['a bare JSON Schema for its output', { output: { type: 'object' } }, /output must be a Zod/],
 ])('an agent with %s is refused in one line', (_, settings, message) => {
   const define = () => defineAgent({ name: 'helper', ...settings });

@@ -1,7 +1,8 @@
-import { areHooksHeldUp } from '../../client/after-run.ts';
+import { areHooksHeldUp, awaitHooksButNotRetries } from '../../client/after-run.ts';
 import { bestText, printableText } from '../../client/best-text.ts';
 import type { Connected } from '../../client/connect.ts';
 import type { RunHandle } from '../../client/run-handle.ts';
+import { RunSource } from '../../client/run-source.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunResult } from '../../core/run-status.ts';
 import { rootMessage } from '../../core/text.ts';
@@ -64,7 +65,7 @@ function describeText(result: RunResult<unknown>): string {
 
 const QUIET_WAIT_MS = 1000;
 
-/** Waits for an ended run's hooks, which their own timeouts bound, and names those that did not finish. */
+/** Waits for an ended run's hooks, which their own timeouts bound, and names those that did not finish. It waits for no retry of a delivery. */
 export async function showHooks(
   run: RunHandle<unknown>,
   result: RunResult<unknown>,
@@ -72,10 +73,12 @@ export async function showHooks(
 ): Promise<void> {
   if (areHooksHeldUp(result)) return;
   const slow = setTimeout(() => note("Waiting for the agent's hooks."), QUIET_WAIT_MS);
-  const outcomes = await unlessServerIsLost(connected, run.hooks({ wait: true })).finally(() => clearTimeout(slow));
-  if (outcomes === undefined)
+  const waiting = awaitHooksButNotRetries(new RunSource(connected.client, connected.store, run.id));
+  const undelivered = await unlessServerIsLost(connected, waiting).finally(() => clearTimeout(slow));
+  if (undelivered === undefined)
     return note(`Temporal does not answer. To run any hooks that are left: ${commandLine('attach', run.id)}`);
-  for (const [name, { state, error }] of Object.entries(outcomes)) {
+  for (const [name, { state, error }] of Object.entries(await run.hooks())) {
     if (state !== 'finished') note(`Hook ${name}: ${state}.${error ? ` ${error}` : ''}`);
   }
+  for (const id of undelivered) note(`Run ${id} is not delivered yet. To try again: ${commandLine('attach', run.id)}`);
 }
