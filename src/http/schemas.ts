@@ -50,7 +50,13 @@ export const Status = z.object({
   workSoFar: z
     .object({ said: z.string().nullable(), found: z.array(z.object({ tool: z.string(), text: z.string() })) })
     .nullable(),
-  waiting: z.object({ since: instant, error: z.string() }).nullable(),
+  waiting: z
+    .object({
+      since: instant,
+      error: z.string(),
+      rateLimit: z.object({ model: z.string(), cause: z.string() }).optional(),
+    })
+    .nullable(),
   warnings: z.array(z.string()).optional(),
   startedAt: instant,
   deadline: instant.nullable(),

@@ -69,7 +69,7 @@ export class RunSpans {
         ? { usage: event.usage }
         : event.type === 'model_call_failed'
           ? { usage: event.failure.usage, errorType: event.failure.kind }
-          : { errorType: event.reason };
+          : { usage: event.usage, errorType: event.reason };
     return {
       ...this.#end(event.call, event, 'chat', model, {
         'gen_ai.provider.name': provider && (PROVIDER_NAMES[provider] ?? provider),

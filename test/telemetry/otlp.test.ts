@@ -12,6 +12,7 @@ import { timeboxPlugin } from '../../src/worker/index.ts';
 import { startOwnTimebox } from '../host/own-timebox.ts';
 import { callTo, finishScriptedRun, startScriptedRun, toolOf } from '../runs/scripted-run.ts';
 import { startScriptedProvider } from '../support/scripted-provider.ts';
+import { startCli } from '../support/cli.ts';
 import { startServed } from '../support/served.ts';
 
 afterEach(() => vi.unstubAllEnvs());
@@ -205,6 +206,17 @@ test("a run that the HTTP API starts joins the trace in the request's header", a
     { name: 'chat scripted', traceId: CALLER.traceId, parentSpanId: spans()[1].spanId },
     { name: 'invoke_agent clerk', traceId: CALLER.traceId, parentSpanId: CALLER.spanId },
   ]);
+});
+
+test('a run of the command joins the trace in TRACEPARENT', async () => {
+  const { spans } = await startReceiver();
+  const { OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL } = process.env;
+  const TRACEPARENT = `00-${CALLER.traceId}-${CALLER.spanId}-01`;
+  const { run, modelFlags } = await startCli([{ text: 'Done.' }]);
+  await run(['run', 'Go.', ...modelFlags], {
+    env: { OTEL_EXPORTER_OTLP_ENDPOINT, OTEL_EXPORTER_OTLP_PROTOCOL, TRACEPARENT },
+  });
+  expect(spans().at(-1)).toMatchObject({ traceId: CALLER.traceId, parentSpanId: CALLER.spanId });
 });
 
 test('gRPC is refused, with the fix', async () => {

@@ -70,7 +70,17 @@ export function withRunFlags(command: Command): Command {
 export async function parseRequest(task: { prompt?: string; resume?: string }, flags: RunFlags): Promise<RunRequest> {
   const { budget, deadline, reserve, countdown, draft, label: labels } = flags;
   const context = flags.context === undefined ? undefined : await readContext(flags.context);
-  const options = { ...task, budget, deadline, reserve, countdown, draft, context, labels, traceparent: process.env.TRACEPARENT };
+  const options = {
+    ...task,
+    budget,
+    deadline,
+    reserve,
+    countdown,
+    draft,
+    context,
+    labels,
+    traceparent: process.env.TRACEPARENT,
+  };
   const { id } = prepareRun('unloaded', { ...options, id: flags.id });
   return { options: { ...options, id }, choices: await parseChoices(flags) };
 }
