@@ -8,7 +8,7 @@ import type { RunResult } from '../core/run-status.ts';
 import { rootMessage } from '../core/text.ts';
 import type { Store } from '../store/store.ts';
 import type { BatchRecord, InputEnding } from './batch-record.ts';
-import { BATCH_LABEL, type BatchRequest, type BatchTask } from './batch-request.ts';
+import { batchLabels, type BatchRequest, type BatchTask } from './batch-request.ts';
 import { outcomeOfRun, outcomeWithoutRun, type Outcome } from './batch-result.ts';
 import { isOutage, isUnreachable } from './reach-server.ts';
 import { RunHandle } from './run-handle.ts';
@@ -35,7 +35,7 @@ export interface BatchRunner {
 }
 
 /** One start of a run for an input. */
-interface Turn {
+interface InputStart {
   attempt: number;
   /** How many inputs are still waiting. */
   behind: number;
@@ -120,10 +120,10 @@ export class BatchPass {
     let worked: string | undefined;
     for (let attempt = 0; ; attempt++) {
       const result = await this.#inSlot(attempt, async (releaseAt) => {
-        const isFirstTurn = isNew && attempt === 0;
+        const isFirstStart = isNew && attempt === 0;
         // Counted before any wait, since the inputs of a wave take their turns together.
-        const behind = isFirstTurn ? --this.#waiting : this.#waiting;
-        const refusal = isFirstTurn ? await this.#takeTurn(index) : undefined;
+        const behind = isFirstStart ? --this.#waiting : this.#waiting;
+        const refusal = isFirstStart ? await this.#admit(index) : undefined;
         const started = refusal ?? (await this.#start(index, { attempt, behind, resume: worked }));
         if ('kind' in started) return started;
         releaseAt(started.shareEndsAt);
@@ -163,7 +163,7 @@ export class BatchPass {
   }
 
   /** Returns why an input that has waited for its turn is not to start, if it is not. */
-  async #takeTurn(index: number): Promise<Outcome | undefined> {
+  async #admit(index: number): Promise<Outcome | undefined> {
     if (hasPassed(this.#record.plan.deadline, Date.now())) return outcomeWithoutRun('not_started');
     if (this.#isStopped) return outcomeWithoutRun('stopped');
     await this.#record.markStarted(index);
@@ -172,15 +172,19 @@ export class BatchPass {
 
   /**
    * Whether a run was cut short through no fault of its own. A process that is down for a minute loses the shares of the
-   * runs in flight, though the batch may have an hour left. Such an input gets another run, and so does one that was
-   * cancelled with its batch.
+   * runs in flight, though the batch may have an hour left. Such an input gets another run. So does one that was
+   * cancelled with its batch, and one that spent its share waiting for a rate limit to let its first request through.
    */
-  async #goesOn(index: number, attempt: number, { reason, startedAt }: RunResult<unknown>): Promise<boolean> {
+  async #goesOn(index: number, attempt: number, result: RunResult<unknown>): Promise<boolean> {
+    const { reason, startedAt, steps, time } = result;
     const decision = this.#record.goesOn(index, attempt);
     if (reason === 'cancelled') return decision.settle(this.#isCancelled);
     if (reason !== 'max_wall_clock_exceeded') return false;
     const wasTakenOver = Date.parse(startedAt) < this.#openedAt;
-    return decision.settle(wasTakenOver && timeLeft(this.#record.plan.deadline, Date.now()) >= LEAST_SHARE_MS);
+    const wasHeldBack = steps === 0 && time.rateLimitMs > time.modelMs;
+    return decision.settle(
+      (wasTakenOver || wasHeldBack) && timeLeft(this.#record.plan.deadline, Date.now()) >= LEAST_SHARE_MS,
+    );
   }
 
   async #awaitRun(run: RunHandle<unknown>): Promise<RunResult<unknown>> {
@@ -194,12 +198,12 @@ export class BatchPass {
   }
 
   /** Starts or attaches an input's run, through any outage, or says why there is none. */
-  async #start(index: number, turn: Turn): Promise<{ run: RunHandle<unknown>; shareEndsAt?: Date } | Outcome> {
+  async #start(index: number, start: InputStart): Promise<{ run: RunHandle<unknown>; shareEndsAt?: Date } | Outcome> {
     const { deadline } = this.#record.plan;
-    const id = this.#record.runId(index, turn.attempt);
+    const id = this.#record.runId(index, start.attempt);
     for (;;) {
       this.#runner.closed?.throwIfAborted();
-      const options = { ...this.#optionsOf(this.#request.tasks[index]!, turn), id, ifExists: 'attach' } as const;
+      const options = { ...this.#optionsOf(index, start), id, ifExists: 'attach' } as const;
       try {
         return { run: await unlessOverdue(this.#runner.start(options), deadline), shareEndsAt: options.deadline };
       } catch (error) {
@@ -221,8 +225,8 @@ export class BatchPass {
     }
   }
 
-  #optionsOf(task: BatchTask, { behind, resume }: Turn): RunOptions & { deadline?: Date } {
-    const { prompt, context, labels } = task as Exclude<BatchTask, { error: string }>;
+  #optionsOf(index: number, { behind, resume }: InputStart): RunOptions & { deadline?: Date } {
+    const { prompt, context, labels } = this.#request.tasks[index] as Exclude<BatchTask, { error: string }>;
     const { concurrency, countdown, draft, reserve: given } = this.#request.options;
     const { deadline } = this.#record.plan;
     const now = Date.now();
@@ -231,7 +235,7 @@ export class BatchPass {
     return {
       ...(resume === undefined ? { prompt } : { resume }),
       context,
-      labels: { ...labels, [BATCH_LABEL]: this.#request.id },
+      labels: { ...labels, ...batchLabels(this.#request.id, index) },
       deadline: deadline === null ? undefined : new Date(now + shareMs),
       // The caller cannot know the share, and a start is refused if its reserve leaves no time for work.
       reserve: typeof reserve === 'number' ? Math.min(reserve, Math.floor(shareMs / 2)) || false : reserve,

@@ -10,7 +10,11 @@ import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { instantText, prepareRun, type RunOptions } from './run-options.ts';
 
-/** The key of the label that names a run's batch. */
+/** The labels that say which batch a run is of, and the place of its input there. */
+export function batchLabels(batch: string, index: number): Record<string, string> {
+  return { [BATCH_LABEL]: batch, 'batch.index': String(index) };
+}
+
 export const BATCH_LABEL = 'batch';
 /** A batch keeps every result in memory. */
 export const MAX_BATCH_INPUTS = 10_000;
@@ -133,7 +137,7 @@ function taskOf(input: BatchInput | TimeboxError, shared: BatchOptions): BatchTa
     checkBatchLabels(fields.labels);
     const labels = { ...shared.labels, ...fields.labels };
     const task = { prompt: fields.prompt, context: fields.context ?? shared.context, labels };
-    prepareRun('unloaded', { ...task, labels: { ...labels, [BATCH_LABEL]: '' } });
+    prepareRun('unloaded', { ...task, labels: { ...labels, ...batchLabels('', 0) } });
     // The run may start an hour from now, and the caller may have changed its object by then.
     return JSON.parse(JSON.stringify(task)) as BatchTask;
   } catch (error) {
@@ -148,7 +152,7 @@ function checkBatchLabels(labels: Record<string, string> | undefined): void {
   if (Object.hasOwn(labels, BATCH_LABEL)) {
     throw invalidInput(`The label "${BATCH_LABEL}" holds the batch's id. Use another key, or give the batch an id.`);
   }
-  checkLabels({ ...labels, [BATCH_LABEL]: '' });
+  checkLabels({ ...labels, ...batchLabels('', 0) });
 }
 
 /**

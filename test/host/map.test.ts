@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { shareOfTime } from '../../src/client/batch-pass.ts';
+import { rateLimit } from '../../src/index.ts';
 import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { callTo, gate, resultsIn, toolOf } from '../runs/scripted-run.ts';
 import { startHarness } from '../support/harness.ts';
@@ -35,7 +36,12 @@ test('results come as they end, and every input has one: duplicates, failures an
   expect(order).toEqual([4, 5, 1, 2, 3, 0]);
   expect(await batch.results()).toMatchObject([
     { index: 0, kind: 'answer', output: 'SLOW', input: 'slow', id: null },
-    { kind: 'answer', output: 'B', id: 7, run: { labels: { team: 'x', job: 'j', batch: batch.id } } },
+    {
+      kind: 'answer',
+      output: 'B',
+      id: 7,
+      run: { labels: { team: 'x', job: 'j', batch: batch.id, 'batch.index': '1' } },
+    },
     { kind: 'answer', output: 'B' },
     { kind: 'none', reason: 'llm_error', error: expect.stringContaining('No such thing.') },
     { kind: 'none', reason: 'invalid_input', error: expect.stringContaining('prompt is empty'), run: null },
@@ -43,6 +49,29 @@ test('results come as they end, and every input has one: duplicates, failures an
   ]);
   expect(asked().sort()).toEqual(['b', 'b', 'bad', 'slow']);
   expect(await timebox.list({ labels: { batch: batch.id } })).toHaveLength(4);
+});
+
+test('an input that spends its share waiting for a rate limit gets another run', async () => {
+  const { open, opened } = gate();
+  const { agent, provider } = await startAgent((prompt) =>
+    prompt === 'first' ? { text: '.', hold: opened } : undefined,
+  );
+  const limited = { ...agent, model: rateLimit(agent.model, { maxConcurrent: 1, group: randomUUID() }) };
+  const timebox = await startOwnTimebox();
+  await timebox.start(limited, { prompt: 'first' });
+  await provider.waitForRequest();
+
+  const inputs = Array.from({ length: 200 }, (_, index) => `q${index}`);
+  const batch = timebox.map(limited, inputs, { budget: '10m', concurrency: 1 });
+  const cut = { labels: { batch: batch.id }, status: 'interrupted' } as const;
+  await vi.waitUntil(async () => (await timebox.list(cut)).length > 0, { timeout: 60_000, interval: 200 });
+  open();
+  for await (const result of batch) {
+    if (result.index !== 0) continue;
+    expect(result).toMatchObject({ kind: 'answer', output: 'Q0' });
+    break;
+  }
+  expect.assertions(1);
 });
 
 test('each run has its own context, and one that the schema refuses starts no run', async () => {
