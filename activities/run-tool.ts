@@ -21,7 +21,7 @@ const MAX_ARTIFACT_WARNINGS = 5;
 /** Less than it takes for a worker to be given up. */
 const HELD_UP_MS = 1000;
 /** Of the value that a tool's `toModelOutput` was given, as JSON. A chat shows a longer one as the model had it. */
-const MAX_RETURNED_LENGTH = 1_000_000;
+const MAX_RETURNED_LENGTH = 8_000_000;
 
 /** Makes one attempt at a tool call. Its result is in the record before the workflow hears of it. */
 export function runTool(worker: WorkerState, request: ToolRequest): Promise<ToolOutcome | Joined> {
@@ -166,9 +166,9 @@ async function executeTool(
 function keptValue(given: unknown): StoredResult['returned'] {
   try {
     const value = redactJson(given) ?? null;
-    return JSON.stringify(value).length <= MAX_RETURNED_LENGTH ? { value } : undefined;
+    return JSON.stringify(value).length <= MAX_RETURNED_LENGTH ? { value } : { isOmitted: true };
   } catch {
-    return undefined;
+    return { isOmitted: true };
   }
 }
 
@@ -201,7 +201,7 @@ interface Paging {
  */
 async function fitOutput({ state, output, returned }: Executed, id: string, paging: Paging): Promise<Page> {
   const text = outputText(output);
-  if (text.length <= paging.length) return { state, output, ...(returned && 'value' in returned && { returned }) };
+  if (text.length <= paging.length) return { state, output, ...(returned && !('pagedAs' in returned) && { returned }) };
 
   const artifact = `outputs/${id}.txt`;
   await paging.artifacts.save(artifact, text);
@@ -216,7 +216,7 @@ async function fitOutput({ state, output, returned }: Executed, id: string, pagi
 async function readOn(from: Unread, paging: Paging): Promise<Page> {
   const text = Buffer.from((await paging.artifacts.read(from.artifact)) ?? []).toString();
   const { value, unread } = pageOf(text, from, paging);
-  return { state: 'succeeded', output: { type: 'text', value }, unread };
+  return { state: 'succeeded', output: { type: 'text', value }, unread, returned: { isOmitted: true } };
 }
 
 function pageOf(text: string, { artifact, offset }: Unread, { length }: Paging): { value: string; unread?: Unread } {

@@ -19,15 +19,29 @@ const agent = defineAgent({
 });
 
 const timebox = await startTimebox();
-/** Stands for your database. `runId` is set while a reply is being written. */
+/** Stands for your database. `runId` is set while a reply is being written, or waits for an approval. */
 const chats = new Map<string, { messages: UIMessage[]; runId?: string }>();
 const app = new Hono();
 
 app.post('/api/chat', async (context) => {
   const { id, messages } = await context.req.json<{ id: string; messages: UIMessage[] }>();
   const run = await timebox.start(agent, { messages, budget: '10m' });
+  const earlier = chats.get(id)?.runId;
   chats.set(id, { messages, runId: run.id });
-  return run.toUIMessageStreamResponse({ onFinish: (reply) => chats.set(id, { messages: reply.messages }) });
+  // A reply that the user has stopped, or has asked for again, is still being written. It may have just ended.
+  if (earlier && earlier !== run.id)
+    timebox
+      .get(earlier)
+      .cancel()
+      .catch(() => {});
+
+  return run.toUIMessageStreamResponse({
+    onFinish(reply) {
+      const isWaiting = reply.finishReason === 'tool-calls';
+      if (chats.get(id)?.runId === run.id)
+        chats.set(id, { messages: reply.messages, runId: isWaiting ? run.id : undefined });
+    },
+  });
 });
 
 // A page that is reloaded asks for the saved messages, and `useChat({ resume: true })` then asks for the stream.

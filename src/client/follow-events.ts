@@ -85,7 +85,7 @@ export async function* followLog(
     let events: LogEvent[] | undefined = await record.readBatches(0, batches);
     let given = 0;
     let askAt = 0;
-    let answered: ReturnType<typeof askIfClosed> | undefined;
+    let settledAsk: ReturnType<typeof askIfClosed> | undefined;
 
     while (!signal?.aborted) {
       if (events !== undefined) {
@@ -97,10 +97,10 @@ export async function* followLog(
         if (Date.now() >= askAt) {
           askAt = Infinity;
           const asking = askIfClosed(source);
-          void Promise.allSettled([asking]).then(() => (answered = asking));
+          void Promise.allSettled([asking]).then(() => (settledAsk = asking));
         }
-        const answer = await answered;
-        if (answer) [answered, askAt] = [undefined, Date.now() + DESCRIBE_EVERY_MS];
+        const answer = await settledAsk;
+        if (answer) [settledAsk, askAt] = [undefined, Date.now() + DESCRIBE_EVERY_MS];
         if (answer === 'disconnected') yield answer;
         const log = typeof answer === 'object' ? await source.log(answer.closed) : [];
         if (log.at(-1)?.type === 'run_ended') return yield* log.slice(given);

@@ -9,7 +9,7 @@ import { readTranscript } from '../store/read-run.ts';
 import { areHooksHeldUp, awaitHooks } from './after-run.ts';
 import { awaitResult } from './await-result.ts';
 import { parseApprovalId } from './chat/approval-ids.ts';
-import type { Answered } from './chat/shown-calls.ts';
+import type { AlreadyShown } from './chat/shown-calls.ts';
 import type { UIMessage } from './chat/ui-message.ts';
 import {
   readMessages,
@@ -32,10 +32,10 @@ export class RunHandle<Output = string> {
   readonly #source: RunSource;
   readonly #chat: Chat;
 
-  constructor(source: RunSource, answered?: Answered) {
+  constructor(source: RunSource, shown?: AlreadyShown) {
     this.id = source.runId;
     this.#source = source;
-    this.#chat = { source, answered };
+    this.#chat = { source, shown };
   }
 
   /** Where the run stands now. */

@@ -64,7 +64,7 @@ const RUN_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 export function prepareRun(
   agent: string,
   options: RunOptions,
-  turn?: { name: string; prompt?: string },
+  chat?: { name: string; prompt?: string },
 ): { id: string; input: RunInput; memo: Record<string, RunMemo> } {
   const {
     id = `run-${randomBytes(5).toString('hex')}`,
@@ -94,7 +94,7 @@ export function prepareRun(
   checkIsJson(options.context);
 
   const now = Date.now();
-  const asked = turn && { messages: turn.name, prompt: promptStart(turn.prompt) };
+  const asked = chat && { messages: chat.name, prompt: promptStart(chat.prompt) };
   const input = { agent, ...rest, ...asked, deadline: instant == null ? undefined : instantText(instant) };
   const deadline = checkRunInput(input, now);
   if (deadline !== null && deadline <= now) {

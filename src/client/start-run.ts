@@ -7,8 +7,8 @@ import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { readSummary } from '../store/run-summary.ts';
 import type { Store } from '../store/store.ts';
-import { NOTHING_ANSWERED } from './chat/shown-calls.ts';
-import type { Turn } from './chat/start-turn.ts';
+import { NOTHING_SHOWN } from './chat/shown-calls.ts';
+import type { ChatStart } from './chat/start-chat.ts';
 import { RunStateError, takenId } from './run-errors.ts';
 import { RunHandle } from './run-handle.ts';
 import { memoOf } from './run-description.ts';
@@ -33,7 +33,7 @@ interface Destination {
 
 /** The ways in which a host, or a client with no worker, comes by a run. */
 interface Starter<Output> extends Pick<Destination, 'client' | 'store'> {
-  startNew(this: void, turn: Turn | undefined): Promise<RunHandle<Output>>;
+  startNew(this: void, chat: ChatStart | undefined): Promise<RunHandle<Output>>;
   attach(this: void, id: string): Promise<RunHandle<Output>>;
 }
 
@@ -49,23 +49,23 @@ export async function startOrJoin<Output>(
   const name = typeof agent === 'string' ? agent : agent.name;
   const sourceOf = (id: string): RunSource => new RunSource(client, store, id);
 
-  async function startTurn(): Promise<RunHandle<Output>> {
+  async function startFromMessages(): Promise<RunHandle<Output>> {
     const other = (['prompt', 'resume'] as const).find((option) => options[option] != null);
     if (other) throw invalidInput(`A run has both messages and ${other}. Keep messages, and end them with the user's.`);
-    const chat = await import('./chat/start-turn.ts');
-    const given = await chat.readConversation(
+    const chats = await import('./chat/start-chat.ts');
+    const given = await chats.readConversation(
       options.messages,
       typeof agent === 'string' ? undefined : (agent as Agent),
     );
-    const waiting = await chat.answerApprovals<Output>(given, { agent: name, sourceOf, attach });
+    const waiting = await chats.answerApprovals<Output>(given, { agent: name, sourceOf, attach });
     if (waiting) return waiting;
-    const run = await startNew(chat.prepareTurn(given));
-    chat.cancelPassedOver(given, sourceOf).catch(() => {});
-    return given.endsInReply ? new RunHandle(sourceOf(run.id), NOTHING_ANSWERED) : run;
+    const run = await startNew(chats.prepareChat(given));
+    chats.cancelPassedOver(given, sourceOf).catch(() => {});
+    return given.endsInReply ? new RunHandle(sourceOf(run.id), NOTHING_SHOWN) : run;
   }
 
   try {
-    return await (options?.messages == null ? startNew(undefined) : startTurn());
+    return await (options?.messages == null ? startNew(undefined) : startFromMessages());
   } catch (error) {
     // A taken id is not the only refusal: a request that is delivered again may name a deadline that has since passed.
     const { id, ifExists } = options;
@@ -89,10 +89,10 @@ export async function startRun<Output>(
   agent: Agent<Output> | string,
   options: RunOptions,
   { client, store, taskQueue, workerClient }: Destination,
-  turn?: Turn,
+  chat?: ChatStart,
 ): Promise<RunHandle<Output>> {
   const name = typeof agent === 'string' ? agent : agent.name;
-  const prepared = prepareRun(name, options, turn);
+  const prepared = prepareRun(name, options, chat);
   const { id } = prepared;
   const isInherited = options.resume != null && options.context == null;
   if (typeof agent !== 'string' && !isInherited) await parseContext(agent as Agent, options.context ?? undefined);
@@ -107,7 +107,7 @@ export async function startRun<Output>(
     : prepared;
   // The record outlives Temporal's memory of an id.
   if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
-  await turn?.store(source.record);
+  await chat?.store(source.record);
   // These are not in the input, since a worker of an earlier release refuses a field there that it does not know.
   const origin = { isHosted: HOST_QUEUE.test(taskQueue) || undefined, traceparent: traceparentOf(options) };
   await (workerClient ?? client).workflow

@@ -50,7 +50,7 @@ export class TimeboxClient {
     return startOrJoin(untyped, options, {
       client,
       store,
-      startNew: (turn) => startRun(untyped, options, { client, store, taskQueue }, turn),
+      startNew: (chat) => startRun(untyped, options, { client, store, taskQueue }, chat),
       attach: async (id) => this.get(id),
     });
   }

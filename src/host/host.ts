@@ -9,7 +9,7 @@ import type { Agent } from '../agent/agent.ts';
 import { systemClock } from '../agent/clock.ts';
 import type { BatchRequest } from '../client/batch-request.ts';
 import { Batch } from '../client/batch.ts';
-import type { Turn } from '../client/chat/start-turn.ts';
+import type { ChatStart } from '../client/chat/start-chat.ts';
 import type { Connected } from '../client/connect.ts';
 import { addOwnWorker } from '../client/own-workers.ts';
 import { boundsOf, type Description } from '../client/run-description.ts';
@@ -89,14 +89,14 @@ export class Host {
     this.#checkOpen();
     return startOrJoin(agent, options, {
       ...this.connected,
-      startNew: (turn) => this.#startNew(agent, options, turn),
+      startNew: (chat) => this.#startNew(agent, options, chat),
       attach: (id) => this.attach(agent, id),
     });
   }
 
-  async #startNew<Output>(agent: Agent<Output>, options: RunOptions, turn?: Turn): Promise<RunHandle<Output>> {
+  async #startNew<Output>(agent: Agent<Output>, options: RunOptions, chat?: ChatStart): Promise<RunHandle<Output>> {
     const agents = registerAgents([agent]);
-    const { id } = prepareRun(agent.name, options, turn);
+    const { id } = prepareRun(agent.name, options, chat);
     await this.#startOwnWorker();
     const { client, store, settings } = this.connected;
     const workerClient = (this.#workerClient ??= new Client({
@@ -112,7 +112,7 @@ export class Host {
       agent,
       { ...options, id },
       { client, store, taskQueue: this.taskQueue, workerClient },
-      turn,
+      chat,
     );
     this.#starting.set(id, starting);
     try {

@@ -86,8 +86,11 @@ export interface StoredResult {
   state: 'succeeded' | 'failed';
   output: LanguageModelV3ToolResultOutput;
   unread?: Unread;
-  /** Where `output` is not simply what the tool returned: that value, or how to read it from the artifact in `unread`. */
-  returned?: { value: unknown } | { pagedAs: 'text' | 'json' };
+  /**
+   * Where `output` is not simply what the tool returned: that value, or how to read it from the artifact in `unread`, or
+   * that it is not kept.
+   */
+  returned?: { value: unknown } | { pagedAs: 'text' | 'json' } | { isOmitted: true };
   warnings?: string[];
   startedAt: number;
   finishedAt: number;

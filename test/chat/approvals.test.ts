@@ -117,6 +117,48 @@ describe.each(VERSIONS)('with the client of ai %i', (version) => {
   });
 });
 
+test.for([
+  ['two sub-agents and the run itself ask', 8, [3]],
+  ['a second sub-agent has to wait for the first', 1, [2, 1]],
+] as const)('when %s, the answers may come in any order', async ([, maxConcurrentTools, rounds]) => {
+  const { pay, tools } = payTool();
+  const calls = [{ name: 'clerk', input: { prompt: 'A' } }, { name: 'pay' }, { name: 'clerk', input: { prompt: 'B' } }];
+  const { chat } = await startScriptedChat(
+    6,
+    ({ messages }) =>
+      messages.length > 1 ? { text: 'Done.' } : messages[0]!.text === 'Go.' ? { toolCalls: calls } : callTo('pay'),
+    {
+      tools: { ...tools, clerk: subAgent({ name: 'clerk', tools }, { description: 'Pays.' }) },
+      maxConcurrentTools,
+      init: sendsAnswers(6),
+    },
+  );
+  await chat.sendMessage({ text: 'Go.' });
+  for (const count of rounds) {
+    await vi.waitUntil(() => chat.status === 'ready' && requestsIn(chat.lastMessage).length > 0, 60_000);
+    const requests = requestsIn(chat.lastMessage);
+    expect(requests).toHaveLength(count);
+    for (const { approval } of requests.toReversed())
+      await chat.addToolApprovalResponse({ id: approval.id, approved: true });
+  }
+  await untilEnded(chat);
+  expect(outline(chat.lastMessage).filter((part) => !/^\|$|output-available$/.test(part))).toEqual(['Done.']);
+  expect(pay).toHaveBeenCalledTimes(3);
+});
+
+test('a reply that the page has under an id of its own is saved once, under that id', async () => {
+  const { chat, started } = await startScriptedChat(6, [callTo('pay'), { text: 'Done.' }], {
+    tools: payTool().tools,
+    stream: { sendStart: false },
+    init: sendsAnswers(6),
+  });
+  await chat.sendMessage({ text: 'Pay.' });
+  await chat.addToolApprovalResponse({ id: requestsIn(chat.lastMessage)[0].approval.id, approved: true });
+  await untilEnded(chat);
+  const saved = await started[1]!.uiMessages({ originalMessages: chat.messages });
+  expect(saved.map(({ id }) => id)).toEqual(chat.messages.map(({ id }) => id));
+});
+
 test('an answer that is posted twice runs the call once, and one with a made-up id runs nothing', async () => {
   const { pay, tools } = payTool();
   const { chat, runs, agent } = await startScriptedChat(6, [callTo('pay'), { text: 'Done.' }], { tools });

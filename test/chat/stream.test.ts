@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { directoryStore, TimeboxClient } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { startOwnTimebox } from '../host/own-timebox.ts';
-import { callTo, gate, startScriptedRun, toolOf } from '../runs/scripted-run.ts';
+import { callTo, gate, resultsIn, startScriptedRun, toolOf } from '../runs/scripted-run.ts';
 import { startHarness } from '../support/harness.ts';
 import { FORMATS } from '../support/scripted-provider.ts';
 import { conversationIn, startScriptedChat } from './scripted-chat.ts';
@@ -308,6 +308,58 @@ test.for([
   const { chat } = await startScriptedChat(7, script, settings);
   await chat.sendMessage({ text: 'Go.' });
   expect(outline(chat.lastMessage)).toEqual(['|', text]);
+});
+
+test('an output that is too large for the page is not converted a second time, and one that no longer converts is left out', async () => {
+  const toModelOutput = ({ output }: any) => ({ type: 'text', value: `${output.rows.length} rows` });
+  const tools = { big: toolOf(() => ({ rows: 'x'.repeat(9_000_000) }), { toModelOutput }) };
+  const old = {
+    type: 'tool-big',
+    toolCallId: 'old',
+    state: 'output-available',
+    input: {},
+    output: 'An old shape.',
+  } as const;
+  const { chat, provider } = await startScriptedChat(6, [callTo('big'), { text: 'Many.' }, { text: 'Yes.' }], {
+    tools,
+    init: { messages: [asks('Before.'), { id: 'a', role: 'assistant', parts: [old] }] },
+  });
+  await chat.sendMessage({ text: 'Count.' });
+  await chat.sendMessage({ text: 'Sure?' });
+  expect(resultsIn(provider.requests[2])).toEqual([expect.stringContaining('can no longer be shown'), '9000000 rows']);
+});
+
+test('what is said to a run in mid-reply is in the message, and in the next turn', async () => {
+  const { open, opened } = gate();
+  const onFinish = vi.fn();
+  const { chat, started, provider } = await startScriptedChat(
+    7,
+    [{ text: 'Hello.', holdEnd: opened }, { text: 'Hallo.' }, { text: 'Ja.' }],
+    { stream: { onFinish, messageMetadata: () => ({ nonce: crypto.randomUUID() }) } },
+  );
+  const sending = chat.sendMessage({ text: 'Greet me.' });
+  await untilShown(chat, 'Hello.');
+  await started[0]!.say('In German.').finally(open);
+  await sending;
+  expect(onFinish.mock.calls[0]![0].responseMessage).toMatchObject({
+    metadata: chat.lastMessage!.metadata,
+    parts: { length: 5 },
+  });
+  await chat.sendMessage({ text: 'Sure?' });
+  expect(provider.requests[2]!.messages.map(({ text }) => text)).toEqual([
+    'Greet me.',
+    'Hello.',
+    'In German.',
+    'Hallo.',
+    'Sure?',
+  ]);
+});
+
+test('an answer that its schema unwraps is shown once, as the model wrote it', async () => {
+  const output = SDKS[6].Output.choice({ options: ['yes', 'no'] }) as any;
+  const { chat } = await startScriptedChat(6, [{ text: '{"result":"yes"}' }], { output });
+  await chat.sendMessage({ text: 'Go.' });
+  expect(outline(chat.lastMessage)).toEqual(['|', '{"result":"yes"}']);
 });
 
 test("a provider's own search is shown as a call that it ran, and commentary as text of its own", async () => {

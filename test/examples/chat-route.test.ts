@@ -8,12 +8,14 @@ import { startExample } from './run-example.ts';
 
 test('the chat route carries a scripted answer on after a reload, and saves it, for the clients of ai 6 and 7', async () => {
   const ends = VERSIONS.map(gate);
-  await using provider = await startScriptedProvider(
-    ends.flatMap(({ opened }) => [
+  await using provider = await startScriptedProvider([
+    ...ends.flatMap(({ opened }) => [
       callTo('localTime', { timeZone: 'Asia/Tokyo' }),
       { text: 'It is late there.', holdEnd: opened },
     ]),
-  );
+    { text: 'A long', end: 'hang' },
+    { text: 'Short.' },
+  ]);
   const server = await startExample('chat-route', { provider, address: inject('temporalAddress'), env: { PORT: '0' } });
   onTestFinished(() => void server.kill('SIGKILL'));
   const [api] = await once(createInterface(server.stdout), 'line');
@@ -37,4 +39,13 @@ test('the chat route carries a scripted answer on after a reload, and saves it, 
     expect((await saved()).map(outline)).toEqual(whole);
   }
   expect(provider.requests).toHaveLength(4);
+
+  const page = openChat(6, api, { id: 'stopped' });
+  const sending = page.sendMessage({ text: 'One.' });
+  await untilShown(page, 'A long');
+  await Promise.all([page.stop(), sending]);
+  await page.sendMessage({ text: 'Two.' });
+  await provider.requests[4]!.closed;
+  const saved = (await (await fetch(`${api}/stopped`)).json()) as any[];
+  expect(saved.map(outline)).toEqual([['One.'], ['|', 'A long'], ['Two.'], ['|', 'Short.']]);
 });

@@ -6,7 +6,7 @@ import { denialMessage, missingResult } from '../../core/messages.ts';
 import { head, quote } from '../../core/text.ts';
 import { redactJson } from '../../models/redact.ts';
 import { toStoredOutput } from '../../models/stored-output.ts';
-import type { UIMessage } from './ui-message.ts';
+import { SAID_PART, type UIMessage } from './ui-message.ts';
 
 /** A model message that has yet to be checked. */
 export interface LooseMessage {
@@ -21,6 +21,7 @@ const ToolPart = z.looseObject({
   state: z.string(),
   providerExecuted: z.boolean().nullish(),
   errorText: z.string().nullish(),
+  resultProviderMetadata: z.any().optional(),
   approval: z.object({ id: z.string(), approved: z.boolean().nullish(), reason: z.string().nullish() }).nullish(),
 });
 
@@ -44,7 +45,7 @@ export async function fromUIMessage(message: unknown, setting: Setting): Promise
   for (const part of parts) {
     // A message that was saved with no step markers still has each answer after the calls that led to it.
     const isAfterCall = part.type === 'text' && isOwnCall(steps.at(-1)!.at(-1)) && parts[0]?.type !== 'step-start';
-    if (part.type === 'step-start' || part.type === 'steering-message' || isAfterCall) steps.push([]);
+    if (['step-start', 'steering-message', SAID_PART].includes(part.type) || isAfterCall) steps.push([]);
     steps.at(-1)!.push(part);
   }
   return (await Promise.all(steps.map((step) => messagesOfStep(step, setting)))).flat();
@@ -60,6 +61,7 @@ async function messagesOfStep(parts: Part[], setting: Setting): Promise<LooseMes
   const [content, results]: [object[], object[]] = [[], []];
   for (const part of parts) {
     if (part.type === 'steering-message') messages.push(...(await fromUIMessage({ ...part, role: 'user' }, setting)));
+    if (part.type === SAID_PART) messages.push({ role: 'user', content: part.data });
     content.push(...contentOf(part));
     if (!isCall(part) || part.state === 'input-streaming') continue;
 
@@ -119,9 +121,15 @@ async function outputOf(call: Call, { agent, isPast }: Setting): Promise<object 
 async function availableOutputOf(call: Call, agent: Agent | undefined): Promise<object> {
   const { toolCallId, toolName, input, output: value, providerExecuted } = call;
   const tool = Object.hasOwn(agent?.tools ?? {}, toolName) ? agent!.tools![toolName] : undefined;
-  const given = tool?.toModelOutput
-    ? await tool.toModelOutput({ toolCallId, input: input as never, output: value })
-    : { type: typeof value === 'string' ? 'text' : 'json', value };
+  const convertedTo: string | undefined = call.resultProviderMetadata?.timebox?.modelOutput;
+  let given: object = { type: convertedTo ?? (typeof value === 'string' ? 'text' : 'json'), value };
+  try {
+    if (!convertedTo)
+      given = (await tool?.toModelOutput?.({ toolCallId, input: input as never, output: value })) ?? given;
+  } catch {
+    // A saved chat may be older than the tool's code. The output may hold what the tool means to keep from the model.
+    given = { type: 'text', value: 'The call succeeded, but its result can no longer be shown.' };
+  }
   if (providerExecuted) return given;
 
   const length = maxToolOutputLengthOf(agent ?? { name: '' });

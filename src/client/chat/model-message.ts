@@ -2,7 +2,7 @@ import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import { z } from 'zod';
 import { quote } from '../../core/text.ts';
 import { toStoredOutput } from '../../models/stored-output.ts';
-import { CHILD_CALL_PREFIX } from './ui-message.ts';
+import { STAND_IN_PREFIX } from './ui-message.ts';
 
 /** What a person has said, or been asked, about a call that needs approval. No model is sent these. */
 export interface ApprovalPart {
@@ -94,7 +94,7 @@ export function readModelMessage(given: unknown): { message: LanguageModelV3Mess
 
 function storedPartsOf(part: Part): { type: string }[] {
   if ('approvalId' in part || part.providerOptions?.timebox?.discarded) return [];
-  if ('toolCallId' in part && part.toolCallId.startsWith(CHILD_CALL_PREFIX)) return [];
+  if ('toolCallId' in part && part.toolCallId.startsWith(STAND_IN_PREFIX)) return [];
   switch (part.type) {
     case 'text':
       return part.text.trim() === '' ? [] : [part];

@@ -25,7 +25,7 @@ interface Entry {
 export interface GivenConversation {
   /** The requests for approval, and the answers, in the last turn. They are what the caller has to say, if there are any. */
   approvals: ApprovalPart[];
-  /** The requests in the turn before, which the user has passed over by writing again. */
+  /** The same in the turn before, which the user has passed over by writing again. */
   passedOver: ApprovalPart[];
   /** Whether the last message is one to which `useChat` adds the reply. */
   endsInReply: boolean;

@@ -6,21 +6,24 @@ import type { StoredReply } from '../../store/record-entries.ts';
 import type { RunRecord } from '../../store/run-record.ts';
 import { readSummary, withBatches, type LogSummary } from '../../store/run-summary.ts';
 import { approvalIdOf } from './approval-ids.ts';
-import { CHILD_CALL_PREFIX, type UIChunk } from './ui-message.ts';
+import { STAND_IN_PREFIX, type UIChunk } from './ui-message.ts';
 
-/** What a client that has posted its answers to requests for approval already has. Calls are named as in a status. */
-export interface Answered {
-  /** How many of the run's steps it has been shown. */
+/** What a client already has of a reply, when it posts its answers to requests for approval. Calls are named as in a status. */
+export interface AlreadyShown {
+  /** How many of the run's steps. */
   steps: number;
   asked: string[];
+  /** Those of `asked` that were asked about in a stand-in. */
+  standIns: string[];
   answered: string[];
 }
 
-export const NOTHING_ANSWERED: Answered = { steps: 0, asked: [], answered: [] };
+export const NOTHING_SHOWN: AlreadyShown = { steps: 0, asked: [], standIns: [], answered: [] };
 
-interface Settings extends Answered {
+interface Settings extends AlreadyShown {
   /** Whether the client knows `tool-approval-response`. */
   takesResponses: boolean;
+  waitForApprovals: boolean;
   /** Gives what the client is to see of a tool's error. */
   errorTextOf(text: string): string;
 }
@@ -35,13 +38,20 @@ interface Waiting {
   state: RunState;
 }
 
-/** The tool calls that a client has been shown: their approvals, those of their sub-agents, and their results. */
+/**
+ * The tool calls that a client has been shown: their approvals, those of their sub-agents, and their results.
+ *
+ * `useChat` posts the user's answers only once every call in the message's last step has an answer or a result. A
+ * sub-agent that waits for an approval has neither. So while one is open, all requests are made together in a step of their
+ * own, each in a stand-in: a tool part that is there only to ask.
+ */
 export class ShownCalls {
   readonly #record: RunRecord;
   readonly #emit: (chunk: UIChunk) => void;
   readonly #settings: Settings;
-  /** For each call with no result yet, by its path: the id that the client knows it by. */
+  /** For each of the run's own calls with no result yet: the id that the model gave it. */
   readonly #open = new Map<string, string>();
+  readonly #openStandIns: Set<string>;
   readonly #asked: Set<string>;
   readonly #children = new Map<string, LogSummary>();
 
@@ -50,7 +60,7 @@ export class ShownCalls {
     this.#emit = emit;
     this.#settings = settings;
     this.#asked = new Set(settings.asked);
-    for (const path of settings.asked.filter(isOfChild)) this.#open.set(path, CHILD_CALL_PREFIX + path);
+    this.#openStandIns = new Set(settings.standIns);
   }
 
   /** Takes note of a step's calls, whose inputs the client has. */
@@ -62,55 +72,66 @@ export class ShownCalls {
   async showDecision({ id, approved, reason }: EventOf<'approval_decided'>): Promise<void> {
     const { takesResponses } = this.#settings;
     if (!this.#open.has(id) || (approved && !takesResponses)) return;
-    await this.#ask(id);
+    await this.#ask(id, this.#open.get(id)!);
     if (!takesResponses) return;
     this.#emit({ type: 'tool-approval-response', approvalId: await approvalIdOf(this.#record, id), approved, reason });
   }
 
   async showResult(ended: Ended): Promise<void> {
-    await this.#showResultsInChildren(ended.id);
-    await this.#showResult(ended.id, this.#record, ended);
+    await this.#closeChildrensStandIns(ended.id);
+    const id = this.#open.get(ended.id);
+    if (id === undefined) return;
+    const result = await this.#readResult(this.#record, ended);
+    this.#open.delete(ended.id);
+    this.#emit({ ...result, toolCallId: id });
+    this.#closeStandIn(ended.id, result);
   }
 
   /** Shows the requests for approval that are new. Returns whether the run can do nothing until one is answered. */
-  async showRequests(state: RunState, inNewStep: (show: () => Promise<void>) => Promise<void>): Promise<boolean> {
+  async showRequests(state: RunState, startStep: () => void): Promise<boolean> {
+    const { waitForApprovals } = this.#settings;
     const { waiting, isBlocked } = await this.#findWaiting(this.#record, state, '');
-    await this.#showResultsInChildren();
-    const fresh = waiting.filter(({ path }) => !this.#asked.has(path));
-    for (const { path } of fresh) if (!isOfChild(path)) await this.#ask(path);
+    await this.#closeChildrensStandIns();
 
-    // `useChat` posts its answers only once no other call in the last step is open, and the sub-agent's own call is.
-    const ofChildren = fresh.filter(({ path }) => isOfChild(path));
-    if (ofChildren.length === 0) return isBlocked;
-    await inNewStep(async () => {
-      for (const each of ofChildren) await this.#askForChild(each);
-    });
+    const hasOpenChild = state.openCalls.some((call) => call.child && call.state !== 'awaiting_approval');
+    const fresh = waiting.filter(({ path }) => !this.#asked.has(path));
+    const own = waitForApprovals || !hasOpenChild ? fresh.filter(({ path }) => this.#open.has(path)) : [];
+    for (const { path } of own) await this.#ask(path, this.#open.get(path)!);
+
+    const others = isBlocked || waitForApprovals ? fresh.filter((each) => !own.includes(each)) : [];
+    if (others.length > 0) startStep();
+    for (const each of others) await this.#askInStandIn(each);
     return isBlocked;
   }
 
   /** For a run whose end could not be read from its log. */
   giveUp(): void {
-    const errorText = 'The run ended before this call had a result.';
-    for (const id of this.#open.values()) this.#emit({ type: 'tool-output-error', toolCallId: id, errorText });
+    const result = { type: 'tool-output-error', errorText: 'The run ended before this call had a result.' };
+    for (const id of this.#open.values()) this.#emit({ ...result, toolCallId: id });
+    for (const path of this.#openStandIns) this.#closeStandIn(path, result);
     this.#open.clear();
   }
 
-  async #ask(path: string): Promise<void> {
+  async #ask(path: string, partId: string): Promise<void> {
     if (this.#asked.has(path)) return;
     this.#asked.add(path);
     const approvalId = await approvalIdOf(this.#record, path);
-    this.#emit({ type: 'tool-approval-request', approvalId, toolCallId: this.#open.get(path) });
+    this.#emit({ type: 'tool-approval-request', approvalId, toolCallId: partId });
   }
 
-  async #askForChild({ path, call, record, state }: Waiting): Promise<void> {
+  async #askInStandIn({ path, call, record, state }: Waiting): Promise<void> {
     // The log has only the start of a long input, and a person must be able to read all that they approve.
     const { toolCalls, content } = await record.reply(state.lastReply).require();
     const modelsId = toolCalls.find((_, index) => toolCallId(state.steps, index) === call.id)?.toolCallId;
     const { input } = content.filter((part) => part.type === 'tool-call').find((part) => part.toolCallId === modelsId)!;
-    const id = CHILD_CALL_PREFIX + path;
-    this.#open.set(path, id);
+    const id = STAND_IN_PREFIX + path;
+    this.#openStandIns.add(path);
     this.#emit({ type: 'tool-input-available', toolCallId: id, toolName: call.name, input, dynamic: true });
-    await this.#ask(path);
+    await this.#ask(path, id);
+  }
+
+  #closeStandIn(path: string, result: UIChunk): void {
+    if (this.#openStandIns.delete(path)) this.#emit({ ...result, toolCallId: STAND_IN_PREFIX + path });
   }
 
   async #findWaiting(
@@ -118,6 +139,8 @@ export class ShownCalls {
     state: RunState,
     prefix: string,
   ): Promise<{ waiting: Waiting[]; isBlocked: boolean }> {
+    const running = state.openCalls.filter((call) => call.state === 'running');
+    const hasFreeSlot = running.length < (state.policy?.maxConcurrentTools ?? Infinity);
     const found = await Promise.all(
       state.openCalls.map(async (call) => {
         const path = prefix + call.id;
@@ -125,6 +148,7 @@ export class ShownCalls {
         if (call.state === 'awaiting_approval' && !this.#settings.answered.includes(path)) {
           return { waiting: [{ path, call, record, state }], isBlocked: true };
         }
+        if (call.state === 'queued') return { waiting: [], isBlocked: !hasFreeSlot };
         const child = call.child && call.state === 'running' ? await this.#readChild(path) : undefined;
         return child ? this.#findWaiting(child.record, child.state, `${path}:`) : { waiting: [], isBlocked: false };
       }),
@@ -144,49 +168,44 @@ export class ShownCalls {
   }
 
   /** `endedCall` is a call of the run's own that is over, so that nothing below it will end any more. */
-  async #showResultsInChildren(endedCall?: string): Promise<void> {
-    for (const path of [...this.#open.keys()].filter(isOfChild)) {
+  async #closeChildrensStandIns(endedCall?: string): Promise<void> {
+    for (const path of this.#openStandIns) {
       const at = path.lastIndexOf(':');
+      if (at === -1) continue;
       const id = path.slice(at + 1);
       const child = await this.#readChild(path.slice(0, at));
       const state = child?.state.toolCalls.find((call) => call.id === id)?.state;
       if (state === 'denied' || state === 'succeeded' || state === 'failed') {
         const text = (await child!.record.result(id).read()) ? undefined : `The call ${state}.`;
-        await this.#showResult(path, child!.record, { id, state, text });
+        this.#closeStandIn(path, await this.#readResult(child!.record, { id, state, text }));
       } else if (state === 'not_started' || state === 'unknown' || path.startsWith(`${endedCall}:`)) {
-        await this.#showResult(path, this.#record, { id, state: 'unknown', text: 'The call had no result in time.' });
+        this.#closeStandIn(path, { type: 'tool-output-error', errorText: 'The call had no result in time.' });
       }
     }
   }
 
-  async #showResult(path: string, record: RunRecord, { id, state, text }: Ended): Promise<void> {
-    const shownId = this.#open.get(path);
-    if (shownId === undefined) return;
-    const outcome =
-      state === 'denied'
-        ? { type: 'tool-output-denied' }
-        : state === 'succeeded'
-          ? { type: 'tool-output-available', output: text ?? (await readReturned(record, id)) }
-          : { type: 'tool-output-error', errorText: text ?? (await this.#readError(record, id)) };
-    this.#open.delete(path);
-    this.#emit({ ...outcome, toolCallId: shownId });
+  async #readResult(record: RunRecord, { id, state, text }: Ended): Promise<UIChunk> {
+    if (state === 'denied') return { type: 'tool-output-denied' };
+    if (state === 'succeeded') {
+      return {
+        type: 'tool-output-available',
+        ...(text === undefined ? await readReturned(record, id) : { output: text }),
+      };
+    }
+    const errorText = text ?? this.#settings.errorTextOf(outputText((await record.result(id).require()).output));
+    return { type: 'tool-output-error', errorText };
   }
-
-  async #readError(record: RunRecord, id: string): Promise<string> {
-    return this.#settings.errorTextOf(outputText((await record.result(id).require()).output));
-  }
-}
-
-function isOfChild(path: string): boolean {
-  return path.includes(':');
 }
 
 /** What a tool returned. A page draws that, where the model was given another form of it, or only its first page. */
-async function readReturned(record: RunRecord, id: string): Promise<unknown> {
+async function readReturned(record: RunRecord, id: string): Promise<{ output: unknown; providerMetadata?: object }> {
   const { output, returned, unread } = await record.result(id).require();
-  if (returned && 'value' in returned) return returned.value;
-  const whole = returned && unread && (await record.artifacts.read(unread.artifact));
-  if (!whole) return 'value' in output ? output.value : null;
-  const text = Buffer.from(whole).toString();
-  return returned.pagedAs === 'json' ? JSON.parse(text) : text;
+  const modelsForm = 'value' in output ? output.value : null;
+  if (returned === undefined) return { output: modelsForm };
+  if ('value' in returned) return { output: returned.value };
+  // The next turn must not pass this through the tool's `toModelOutput` a second time.
+  if ('isOmitted' in returned)
+    return { output: modelsForm, providerMetadata: { timebox: { modelOutput: output.type } } };
+  const text = Buffer.from((await record.artifacts.read(unread!.artifact))!).toString();
+  return { output: returned.pagedAs === 'json' ? JSON.parse(text) : text };
 }

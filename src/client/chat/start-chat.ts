@@ -9,13 +9,14 @@ import type { RunSource } from '../run-source.ts';
 import { isSigned, parseApprovalId } from './approval-ids.ts';
 import type { ApprovalPart } from './model-message.ts';
 import type { GivenConversation } from './read-conversation.ts';
+import { STAND_IN_PREFIX } from './ui-message.ts';
 
 export { readConversation } from './read-conversation.ts';
 
 type SourceOf = (runId: string) => RunSource;
 
 /** A conversation that is ready for a new run. */
-export interface Turn {
+export interface ChatStart {
   /** The name that the record will have it under. */
   name: string;
   /** The user's last message, if it has text. */
@@ -27,7 +28,7 @@ export interface Turn {
  * Checks a conversation for a new run. It is named by its content: of two starts that race for one id, the one that loses
  * must not have replaced the other's messages.
  */
-export function prepareTurn(given: GivenConversation): Turn {
+export function prepareChat(given: GivenConversation): ChatStart {
   const { messages, uiMessages } = given.toStored();
   const name = createHash('sha256')
     .update(JSON.stringify([messages, uiMessages]))
@@ -68,7 +69,8 @@ export async function answerApprovals<Output>(
   const callOf = ({ approvalId }: ApprovalPart): string => parseApprovalId(approvalId)!.call;
   const answered = answers.map(callOf);
   const steps = Math.max(...answered.map((call) => Number.parseInt(call, 10)));
-  const run = new RunHandle<Output>(source, { steps, asked: ours.map(callOf), answered });
+  const standIns = ours.filter(({ toolCallId }) => toolCallId?.startsWith(STAND_IN_PREFIX)).map(callOf);
+  const run = new RunHandle<Output>(source, { steps, asked: ours.map(callOf), standIns, answered });
   await attach(source.runId);
   for (const answer of answers) {
     const deciding = answer.approved
@@ -82,14 +84,11 @@ export async function answerApprovals<Output>(
 
 /** Cancels a run whose request for approval the user has passed over. With no deadline, it would wait for ever. */
 export async function cancelPassedOver({ passedOver }: GivenConversation, sourceOf: SourceOf): Promise<void> {
-  const answered = new Set(
-    passedOver.flatMap(({ approvalId, approved }) => (approved === undefined ? [] : approvalId)),
-  );
-  const id = passedOver.findLast(({ approvalId }) => !answered.has(approvalId))?.approvalId ?? '';
+  const id = passedOver.at(-1)?.approvalId ?? '';
   const target = parseApprovalId(id);
   if (target === undefined) return;
   const source = sourceOf(target.runId);
   if (!(await isSigned(source.record, id))) return;
   const run = new RunHandle(source);
-  if ((await run.status()).approvals.some((approval) => approval.id === target.call)) await run.cancel();
+  if ((await run.status()).approvals.length > 0) await run.cancel();
 }

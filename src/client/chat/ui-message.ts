@@ -18,8 +18,11 @@ export interface UIChunk {
 /** The `providerMetadata` of a part that a client has shown, and that is no part of the answer after all. */
 export const DISCARDED = { timebox: { discarded: true } };
 
-/** Begins the id of a tool part that only asks for a sub-agent's approval. The model at the top never made that call. */
-export const CHILD_CALL_PREFIX = 'timebox:';
+/** Begins the id of a tool part that is there only to ask for an approval. The model never made that call. */
+export const STAND_IN_PREFIX = 'timebox:';
+
+/** The type of the part that holds what `say` told the run between two steps. */
+export const SAID_PART = 'data-timebox-said';
 
 /** Adds a chunk to a message, as the AI SDK's client would. It takes only what `writeReply` gives for a saved message. */
 export function addChunk(message: UIMessage, { type, ...chunk }: UIChunk): void {
@@ -56,6 +59,7 @@ export function addChunk(message: UIMessage, { type, ...chunk }: UIChunk): void 
       );
     }
     case 'file':
+    case SAID_PART:
       return void parts.push({ type, ...chunk });
     case 'tool-input-available': {
       const { toolName, dynamic, providerMetadata: callProviderMetadata, ...call } = chunk;

@@ -5,7 +5,7 @@ import type { RunRecord } from '../../store/run-record.ts';
 import { bestText } from '../best-text.ts';
 import { errorOf } from '../run-errors.ts';
 import type { RunSource } from '../run-source.ts';
-import { NOTHING_ANSWERED, type Answered } from './shown-calls.ts';
+import { NOTHING_SHOWN, type AlreadyShown } from './shown-calls.ts';
 import { addChunk, type UIChunk, type UIMessage } from './ui-message.ts';
 import { writeReply } from './write-reply.ts';
 
@@ -65,7 +65,7 @@ export interface ReplyMetadata extends Pick<
 /** A run, and what its client already has if it is adding to a message of its own. */
 export interface Chat {
   source: RunSource;
-  answered?: Answered;
+  shown?: AlreadyShown;
 }
 
 export function toUIMessageStream(chat: Chat, options: UIStreamOptions<any>): ReadableStream<UIChunk> {
@@ -75,9 +75,15 @@ export function toUIMessageStream(chat: Chat, options: UIStreamOptions<any>): Re
   const { signal } = gone;
 
   async function send(emit: (chunk: UIChunk) => void): Promise<void> {
-    await writeMessage(chat, { ...options, sdkVersion, isLive: true }, { emit, signal });
+    // The saved message is to have the metadata that the page got, which may hold the time or a random id.
+    const made = new Map<string, object | undefined>();
+    const messageMetadata: UIStreamOptions['messageMetadata'] = (event) => {
+      if (!made.has(event.part.type)) made.set(event.part.type, options.messageMetadata?.(event));
+      return made.get(event.part.type);
+    };
+    await writeMessage(chat, { ...options, messageMetadata, sdkVersion, isLive: true }, { emit, signal });
     if (onFinish === undefined) return;
-    const { messages, finishReason } = await readMessages(chat, options);
+    const { messages, finishReason } = await readMessages(chat, { ...options, messageMetadata });
     await onFinish({ messages, responseMessage: messages.at(-1), finishReason });
   }
 
@@ -125,18 +131,20 @@ export function toUIMessageStreamResponse(chat: Chat, options: UIStreamOptions<a
  * each part is as its provider wants it back.
  */
 export async function readMessages(
-  { source, answered }: Chat,
+  { source, shown }: Chat,
   options: UIMessagesOptions<any>,
 ): Promise<{ messages: any[]; finishReason: FinishReason }> {
   const reply: UIMessage = { id: source.runId, role: 'assistant', parts: [] };
   const finishReason = await writeMessage(
-    { source, answered: { ...NOTHING_ANSWERED, answered: answered?.answered ?? [] } },
+    { source, shown: { ...NOTHING_SHOWN, answered: shown?.answered ?? [] } },
     { ...options, sdkVersion: 7, isLive: false, sendStart: true, sendFinish: true },
     { emit: (chunk) => addChunk(reply, chunk), signal: new AbortController().signal },
   );
   const earlier: UIMessage[] = options.originalMessages ?? (await readGiven(source.record));
   // After an approval, the page's own copy of the reply is the last of the messages that it posted.
-  const messages = [...earlier.filter(({ id }) => id !== reply.id), JSON.parse(JSON.stringify(reply))];
+  const posted = earlier.at(-1)?.metadata?.timebox?.runId === source.runId ? earlier.at(-1) : undefined;
+  const whole = JSON.parse(JSON.stringify({ ...reply, id: posted?.id ?? reply.id }));
+  const messages = [...earlier.filter((message) => message !== posted), whole];
   return { messages, finishReason: finishReason! };
 }
 
@@ -153,7 +161,7 @@ async function readGiven(record: RunRecord): Promise<UIMessage[]> {
 
 /** Gives one message whole: its start, its steps, its metadata and its finish. Returns `undefined` once `signal` aborts. */
 async function writeMessage(
-  { source, answered }: Chat,
+  { source, shown }: Chat,
   options: UIStreamOptions<any> & { sdkVersion: 6 | 7; isLive: boolean },
   { emit, signal }: { emit(this: void, chunk: UIChunk): void; signal: AbortSignal },
 ): Promise<FinishReason | undefined> {
@@ -161,7 +169,7 @@ async function writeMessage(
   const { runId } = source;
   const messageMetadata = { ...options.messageMetadata?.({ part: { type: 'start' } }), timebox: { runId } };
   // A page that is adding to a message of its own would show that twice, if the reply came under another id.
-  if (sendStart) emit({ type: 'start', messageId: answered ? undefined : runId, messageMetadata });
+  if (sendStart) emit({ type: 'start', messageId: shown ? undefined : runId, messageMetadata });
 
   let sent = '';
   function onStatus(status: RunStatus<unknown>): void {
@@ -172,7 +180,7 @@ async function writeMessage(
   }
   const settings = {
     ...options,
-    ...(answered ?? NOTHING_ANSWERED),
+    ...(shown ?? NOTHING_SHOWN),
     sendReasoning,
     waitForApprovals,
     errorTextOf: (text: string) => options.onError?.(new Error(text)) ?? text,

@@ -13,9 +13,9 @@ import { bestText, printableText } from '../best-text.ts';
 import { followLog } from '../follow-events.ts';
 import type { RunSource } from '../run-source.ts';
 import { within } from '../within.ts';
-import { ShownCalls, type Answered } from './shown-calls.ts';
+import { ShownCalls, type AlreadyShown } from './shown-calls.ts';
 import { ShownStep } from './shown-step.ts';
-import type { UIChunk } from './ui-message.ts';
+import { SAID_PART, type UIChunk } from './ui-message.ts';
 
 /** A continuation opens by repeating a few words. With this much of it, it is plain where it joins. */
 const SEAM_SHOWN_AT = 100;
@@ -26,7 +26,7 @@ const SEAM_SHOWN_AT = 100;
 const LAST_EVENTS_MS = { upToDate: 500, behind: 30_000 };
 const LOOK_AT_DEADLINE_MS = 1000;
 
-export interface ReplySettings extends Answered {
+export interface ReplySettings extends AlreadyShown {
   sdkVersion: 6 | 7;
   /** Whether to send text before its reply is whole. */
   isLive: boolean;
@@ -87,11 +87,14 @@ class Reply {
   #markUpToDate!: () => void;
   readonly #source: RunSource;
   readonly #settings: ReplySettings;
+  readonly #emit: (chunk: UIChunk) => void;
   readonly #step: ShownStep;
   readonly #calls: ShownCalls;
   readonly #dynamicTools: string[] = [];
   #state?: RunState;
-  #hasReport = false;
+  #definition?: Definition;
+  /** What `say` has told the run since its last reply. */
+  readonly #said: string[] = [];
   #draft?: { at: number; output: unknown };
   #writing?: { text: CallText; reasoning: CallText };
   /** The model call whose text is shown, and whether that text will stand when another call follows. */
@@ -107,10 +110,10 @@ class Reply {
     this.#settings = settings;
     this.upToDate = new Promise((resolve) => (this.#markUpToDate = resolve));
     // A read that was under way when the reply ended must add nothing after its end.
-    const emitUntilEnd = (chunk: UIChunk): void => (this.#hasEnded ? undefined : emit(chunk));
+    this.#emit = (chunk) => (this.#hasEnded ? undefined : emit(chunk));
     const isSeven = settings.sdkVersion === 7;
-    this.#step = new ShownStep(emitUntilEnd, { canReset: isSeven, dynamicTools: this.#dynamicTools });
-    this.#calls = new ShownCalls(source.record, emitUntilEnd, { ...settings, takesResponses: isSeven });
+    this.#step = new ShownStep(this.#emit, { canReset: isSeven, dynamicTools: this.#dynamicTools });
+    this.#calls = new ShownCalls(source.record, this.#emit, { ...settings, takesResponses: isSeven });
     this.#endsInCalls = settings.steps > 0;
   }
 
@@ -146,7 +149,7 @@ class Reply {
       best === undefined ||
       best.kind === 'work' ||
       (best.kind === 'partial' && best.value === this.#lastSaid) ||
-      (best.kind === 'answer' && typeof best.value !== 'string' && this.#shown?.isKept && this.#step.text !== '');
+      (best.kind === 'answer' && this.#definition?.outputSchema && this.#shown?.isKept && this.#step.text !== '');
     if (this.#endsInCalls) {
       // A page that posts again whenever the last step's calls all have results would start another run, with a new budget.
       this.#step.close();
@@ -177,6 +180,9 @@ class Reply {
       case 'model_call_cut':
         this.#writing = undefined;
         return;
+      case 'message':
+        if (event.kind === 'steer' && this.#state.steps >= this.#settings.steps) this.#said.push(event.text);
+        return;
       case 'approval_decided':
         return this.#calls.showDecision(event);
       case 'tool_call_ended':
@@ -188,13 +194,13 @@ class Reply {
   }
 
   #open(definition: Definition | undefined): void {
-    this.#hasReport = definition?.hasReport ?? false;
+    this.#definition = definition;
     this.#dynamicTools.push(...(definition?.dynamicTools ?? []));
   }
 
   /** The reader is to get the report, or the conclusion without its marker, and `ai` 6 could not take the text back. */
   #isAnswerRewritten(): boolean {
-    return this.#hasReport || this.#state!.modelCall.purpose === 'conclusion';
+    return this.#definition?.hasReport || this.#state!.modelCall.purpose === 'conclusion';
   }
 
   /** The text of an attempt that failed stays until another has something to show, since it may be all that there is. */
@@ -203,6 +209,10 @@ class Reply {
     if (shown?.call === call) return;
     if (shown?.isKept === false) this.#step.discard();
     else if (this.#earlierPieces === undefined) this.#step.close();
+    for (const data of this.#earlierPieces === undefined ? this.#said.splice(0) : []) {
+      this.#step.close();
+      this.#emit({ type: SAID_PART, data });
+    }
     this.#shown = { call, isKept: false };
     this.#endsInCalls = false;
   }
@@ -257,10 +267,9 @@ class Reply {
     const status = toStatus(state, { draft: state.draft?.abridged && this.#draft!.output }, Date.now());
     if (!this.#hasEnded) this.#settings.onStatus(status);
 
-    const isBlocked = await this.#calls.showRequests(state, async (show) => {
+    const isBlocked = await this.#calls.showRequests(state, () => {
       this.#step.close();
       this.#step.start();
-      await show();
       this.#endsInCalls = true;
     });
     return isBlocked && !this.#settings.waitForApprovals && status.remainingMs !== 0 ? status : undefined;
