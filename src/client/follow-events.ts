@@ -97,7 +97,7 @@ export async function* followLog(
         if (Date.now() >= askAt) {
           askAt = Infinity;
           const asking = askIfClosed(source);
-          void Promise.allSettled([asking]).then(() => (settledAsk = asking));
+          void Promise.allSettled([asking]).then(() => void (settledAsk = asking));
         }
         const answer = await settledAsk;
         if (answer) [settledAsk, askAt] = [undefined, Date.now() + DESCRIBE_EVERY_MS];
