@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Worker } from 'node:worker_threads';
+import type { Place } from './reading.ts';
 import { startThread } from './start-thread.ts';
 
 export type Format = 'csv' | 'docx' | 'html' | 'json' | 'pdf' | 'text';
@@ -17,6 +18,8 @@ export interface Extracted {
   title?: string;
   /** Markdown, with `\n` line ends. */
   text: string;
+  /** Its pages, slides, sheets or headings, in order. */
+  places?: Place[];
 }
 
 /**
