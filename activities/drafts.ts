@@ -11,6 +11,7 @@ import { stateOf } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { definitionOf } from './open-run.ts';
+import { artifactsForReport } from './save-artifact.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type Adopt = Activities['timeboxAdoptDraft'];
@@ -48,10 +49,11 @@ export async function reportDraft(
   let output = draft;
   for (const agent of reporting) {
     const result = toStatus(answered, { output }, now) as RunResult;
+    const saving = artifactsForReport(record, agent);
     const report = async (): Promise<unknown> =>
       agent.report?.({
         result,
-        artifacts: record.artifacts,
+        ...saving.view,
         context: await parseContext(agent, context),
         isDraft: true,
       });
@@ -61,6 +63,8 @@ export async function reportDraft(
       const what = `The report of agent ${quote(agent.name)} failed on a draft, which stands as it was`;
       warnings.push(failureMessage(`${what}: ${rootMessage(error)}`));
     }
+    saving.close();
+    warnings.push(...saving.warnings);
   }
   return { output, warnings };
 }

@@ -7,13 +7,14 @@ import type { Tool, ToolContext } from '../src/agent/agent.ts';
 import type { Joined, ToolOutcome, ToolRequest } from '../src/contract/activities.ts';
 import { estimateTokens, head, messageOf, quote } from '../src/core/text.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
-import { noteRemovedFromOutput, redact, redactBytes, redactJson, removedFromOutput } from '../src/models/redact.ts';
+import { noteRemovedFromOutput, redact, redactJson, removedFromOutput } from '../src/models/redact.ts';
 import { toStoredOutput } from '../src/models/stored-output.ts';
-import { checkArtifactData, type Artifacts } from '../src/store/artifacts.ts';
+import type { Artifacts } from '../src/store/artifacts.ts';
 import type { StepCall } from '../src/store/conversation.ts';
 import type { StoredResult, Unread } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { claimAttempt } from './claims.ts';
+import { redactArtifact, removalWarning } from './save-artifact.ts';
 import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
@@ -109,22 +110,11 @@ function toolContext(
     reportProgress,
     sleep: (ms) => clock.sleep(ms, abortSignal),
     async saveArtifact(name, data) {
-      checkArtifactData(name, data);
-      const removed = new Set<string>();
-      const onRemoved = (source: string): void => void removed.add(source);
-      const safe = typeof data === 'string' ? redact(data, onRemoved) : redactBytes(data, onRemoved);
-      const warning = removalWarning(removed, `an artifact of tool ${quote(toolName)}`);
+      const { safe, warning } = redactArtifact(name, data, `tool ${quote(toolName)}`);
       if (warning) onArtifactChanged(warning);
       await keepTrying(() => artifacts.save(name, safe), scope);
     },
   };
-}
-
-/** One warning names all the sources, since a run keeps few warnings and one dump of the environment has many secrets. */
-function removalWarning(sources: Set<string>, place: string): string | undefined {
-  if (sources.size === 0) return undefined;
-  const names = [...sources].sort().join(', ');
-  return failureMessage(`Secrets were removed from ${place}: ${names}. To exempt one, list it in TIMEBOX_NOT_SECRETS.`);
 }
 
 type Executed = Pick<StoredResult, 'state' | 'output' | 'returned'> & { warning?: string };

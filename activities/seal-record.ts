@@ -10,6 +10,7 @@ import { readPartialWork, statusFromSummary } from '../src/store/read-run.ts';
 import { extendSummary, readSummary } from '../src/store/run-summary.ts';
 import type { CachedRun } from './cached-run.ts';
 import { handoverOf } from './digests.ts';
+import { artifactsForReport } from './save-artifact.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type Seal = Activities['timeboxSealRecord'];
@@ -56,7 +57,7 @@ async function storeReport(worker: WorkerState, tail: LogTail, agent: Agent): Pr
   const { text = stored, warning } =
     stored === undefined ? await (run.reporting ??= report(run, agent, result, context)) : {};
   if (text === undefined) return { warning };
-  return inline(result.output === null ? 'partial' : 'output', await record.report().settle(text));
+  return { ...inline(result.output === null ? 'partial' : 'output', await record.report().settle(text)), warning };
 }
 
 /** A report that fails or hangs must not cost the caller the text that it was to be made from. */
@@ -66,18 +67,22 @@ async function report(
   result: RunResult,
   context: unknown,
 ): Promise<{ text?: string; warning?: string }> {
+  const { view, warnings, close } = artifactsForReport(record, agent);
   const make = async (): Promise<unknown> =>
-    agent.report?.({ result, artifacts: record.artifacts, context: await parseContext(agent, context) });
+    agent.report?.({ result, ...view, context: await parseContext(agent, context) });
   const timeOut = async (): Promise<never> => {
     await sleep(REPORT_TIMEOUT_MS, undefined, { ref: false });
     throw new Error(`It took over ${REPORT_TIMEOUT_MS / 1000} s.`);
   };
   try {
     const text = await Promise.race([make(), timeOut()]);
-    return typeof text === 'string' ? { text } : {};
+    const warning = [...warnings].find((each) => !result.warnings?.includes(each));
+    return { ...(typeof text === 'string' && { text }), warning };
   } catch (error) {
     const cause = clip(redact(rootMessage(error)), 1000);
     return { warning: `The report of "${agent.name}" failed, so the text is the model's own: ${cause}` };
+  } finally {
+    close();
   }
 }
 

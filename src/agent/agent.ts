@@ -24,6 +24,12 @@ interface RunView<Context> {
   context: Context;
 }
 
+/** What `report` is given. */
+interface ReportView<Context> extends RunView<Context>, Pick<ToolContext, 'saveArtifact'> {
+  result: RunResult;
+  isDraft?: boolean;
+}
+
 /** One of several agents that work in turn. */
 export interface Phase<Output = unknown> {
   agent: Agent<Output>;
@@ -107,7 +113,7 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
    * ends, so at a cutoff it has about a second. If it throws, the model's own text stands. It also runs on each draft, with
    * `isDraft` set and the `result` that the run would have if the draft were its answer.
    */
-  report?(run: RunView<NoInfer<Context>> & { result: RunResult; isDraft?: boolean }): string | Promise<string>;
+  report?(run: ReportView<NoInfer<Context>>): string | Promise<string>;
   /** Runs at most once, after a run that completed. It does not delay the result. */
   onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */

@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { CARRY_ON_MESSAGE, DRAFT_PROMPT } from '../../src/core/messages.ts';
 import { AgentDeadlineExceededError, subAgent } from '../../src/index.ts';
@@ -159,6 +159,25 @@ test("a draft passes through the agent's report, and stands if that throws", asy
   await env.sleep('30m');
   expect((await run.status()).draft?.output).toBe('completed, true: First.');
   expect((await run.result()).draft?.output).toBe('Second.');
+});
+
+test('a report saves artifacts for a draft and at the end, with secrets removed', async () => {
+  vi.stubEnv('SHOP_TOKEN', 'tok-4111222233334444');
+  onTestFinished(() => void vi.unstubAllEnvs());
+  const { start } = await setUp([working(20), { text: 'Draft.' }, { text: 'Done.' }], {
+    draft: true,
+    async report({ result, isDraft: isOfDraft, saveArtifact }) {
+      await saveArtifact(isOfDraft ? 'draft.txt' : 'final.txt', `${result.output} ${process.env.SHOP_TOKEN}`);
+      return 'Reported.';
+    },
+  });
+  const run = await start();
+  const { output, warnings } = await run.result();
+  const read = async (name: string) => Buffer.from(await run.readArtifact(name)).toString();
+
+  expect(output).toBe('Reported.');
+  expect([await read('draft.txt'), await read('final.txt')]).toEqual(['Draft. [redacted]', 'Done. [redacted]']);
+  expect(warnings).toEqual([expect.stringContaining('an artifact of the report of "scripted": SHOP_TOKEN')]);
 });
 
 test('a draft is there with no worker, and whole though it is too long for history', async () => {
