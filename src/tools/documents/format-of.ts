@@ -9,7 +9,12 @@ const FORMATS: Record<string, Format> = {
   '.html': 'html',
   '.json': 'json',
   '.jsonl': 'json',
+  '.markdown': 'markdown',
+  '.md': 'markdown',
+  '.mdx': 'markdown',
   '.pdf': 'pdf',
+  '.qmd': 'markdown',
+  '.rmd': 'markdown',
   '.tsv': 'csv',
   '.xhtml': 'html',
 };

@@ -1,5 +1,6 @@
 import { extractText, getDocumentProxy, getMeta } from 'unpdf';
 import type { Extracted, Source } from './extract.ts';
+import { joinParts } from './places.ts';
 
 const REASONS: Record<string, string> = {
   InvalidPDFException: 'it is not a valid PDF',
@@ -13,10 +14,11 @@ export async function extractPdf({ bytes }: Source): Promise<Extracted> {
     throw reason ? new Error(reason, { cause }) : cause;
   });
   try {
-    const text = (await extractText(pdf)).text.join('\n\n').trim();
+    const pages = (await extractText(pdf)).text;
+    const { text, places } = joinParts(pages.map((page, index) => ({ label: `page ${index + 1}`, text: page })));
     if (text === '') throw new Error('it holds no text; if it is a scan, run OCR on it first');
     const { info } = await getMeta(pdf);
-    return { title: (info.Title as string | undefined)?.trim() || undefined, text };
+    return { title: (info.Title as string | undefined)?.trim() || undefined, text, places };
   } finally {
     await pdf.loadingTask.destroy();
   }

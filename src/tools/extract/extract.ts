@@ -3,7 +3,13 @@ import type { Worker } from 'node:worker_threads';
 import type { Place } from './reading.ts';
 import { startThread } from './start-thread.ts';
 
-export type Format = 'csv' | 'docx' | 'html' | 'json' | 'pdf' | 'text';
+/**
+ * Raise this whenever an extractor gives other text or places for the same bytes. Text that an earlier release kept on
+ * disk is then extracted again.
+ */
+export const EXTRACTORS_VERSION = 1;
+
+export type Format = 'csv' | 'docx' | 'html' | 'json' | 'markdown' | 'pdf' | 'text';
 
 export interface Source {
   bytes: Uint8Array;

@@ -6,6 +6,7 @@ const EXTRACTORS: Record<Format, () => Promise<(source: Source) => Extracted | P
   docx: async () => (await import('./extract-docx.ts')).extractDocx,
   html: async () => (await import('./extract-html.ts')).extractHtml,
   json: async () => (await import('./extract-text.ts')).extractJson,
+  markdown: async () => (await import('./extract-markdown.ts')).extractMarkdown,
   pdf: async () => (await import('./extract-pdf.ts')).extractPdf,
   text: async () => (await import('./extract-text.ts')).extractText,
 };

@@ -76,7 +76,7 @@ test('a page is read in the encoding that it declares', async () => {
 
 test('a PDF gives its title and every page', async () => {
   const bytes = await pdfOf(['Café', 'Soup'], { info: { Title: 'Menu' } });
-  expect(await runExtractor({ format: 'pdf', bytes })).toEqual({ title: 'Menu', text: 'Café\n\nSoup' });
+  expect(await runExtractor({ format: 'pdf', bytes })).toMatchObject({ title: 'Menu', text: 'Café\n\nSoup' });
 });
 
 test('a Word file gives its paragraphs and tables', async () => {
