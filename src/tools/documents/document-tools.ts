@@ -4,6 +4,7 @@ import { z } from 'zod';
 import { defineTool } from '../../agent/define-agent.ts';
 import type { Tool, ToolContext } from '../../agent/agent.ts';
 import { invalidInput } from '../../core/errors.ts';
+import type { EmbeddingModel } from '../../models/embedding-model.ts';
 import type { Cite } from '../extract/reading.ts';
 import { guardListener } from '../guard-listener.ts';
 import { IndexThread } from './index-thread.ts';
@@ -16,6 +17,10 @@ export interface DocumentToolsOptions {
   onSkipped?(file: string, reason: string): void;
   /** Told of each passage and page that the model is given. Its label starts that heading. */
   cite?: Cite;
+  /** The most passages that a search gives. Default: 10. */
+  maxResults?: number;
+  /** An AI SDK embedding model, which adds search by meaning. The documents' text is sent to its provider. */
+  embed?: EmbeddingModel;
   /** Aborting stops the indexing and frees the index. Calls fail from then on. */
   signal?: AbortSignal;
 }
@@ -34,14 +39,14 @@ export function documentTools(
   paths: string[],
   options: DocumentToolsOptions = {},
 ): { search_documents: Tool; read_document: Tool } {
-  const { cite, signal } = options;
+  const { cite, signal, maxResults } = options;
   const index = indexDocuments(
     paths,
     guardListener('onSkipped', (file: string, reason: string) => options.onSkipped?.(file, reason)),
   );
   if (signal?.aborted) index.close();
   else signal?.addEventListener('abort', () => index.close(), { once: true });
-  return toolsOverIndex(index, cite);
+  return toolsOverIndex(index, cite, maxResults);
 }
 
 /** Starts to read the documents under `paths`, in the background. */
@@ -54,7 +59,7 @@ export function indexDocuments(paths: string[], onSkipped: (file: string, reason
   );
 }
 
-export function toolsOverIndex(index: IndexThread, cite?: Cite): ReturnType<typeof documentTools> {
+export function toolsOverIndex(index: IndexThread, cite?: Cite, maxResults = 10): ReturnType<typeof documentTools> {
   async function answer(request: Request, context: ToolContext): Promise<string> {
     const reply = await index.ask(request, context.abortSignal);
     return presentReply(reply, cite && ((reading) => cite(reading, context)));
@@ -66,7 +71,7 @@ export function toolsOverIndex(index: IndexThread, cite?: Cite): ReturnType<type
       // Asked for a query, a small model sends one keyword.
       inputSchema: z.object({ query: z.string().describe('The whole question') }),
       idempotent: true,
-      execute: ({ query }, context) => answer({ kind: 'search', query }, context),
+      execute: ({ query }, context) => answer({ kind: 'search', query, maxResults }, context),
     }),
     read_document: defineTool({
       description: 'Read one page of a document that a search found.',

@@ -12,7 +12,7 @@ function answer(index: PassageIndex, { id, request }: RequestMessage): ThreadMes
   try {
     const reply =
       request.kind === 'search'
-        ? searchDocuments(index, request.query)
+        ? searchDocuments(index, request.query, request.maxResults)
         : readDocument(index, request.name, request.page);
     return { kind: 'reply', id, reply };
   } catch (error) {

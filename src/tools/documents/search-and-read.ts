@@ -2,13 +2,10 @@ import Fuse from 'fuse.js';
 import type { PassageIndex } from './passage-index.ts';
 import type { Reply } from './present-reply.ts';
 
-/** A small model spends most of its time reading its prompt, so a search returns only a few passages. */
-const MAX_PASSAGES = 3;
-
 /** The best passages, each under its document's name and page. */
-export function searchDocuments(index: PassageIndex, query: string): Reply {
+export function searchDocuments(index: PassageIndex, query: string, maxResults = 3): Reply {
   if (index.documentCount === 0) return { readings: [], note: 'There are no documents to search.' };
-  const readings = index.search(query, MAX_PASSAGES).map(({ name, page, text }) => ({
+  const readings = index.search(query, maxResults).map(({ name, page, text }) => ({
     heading: `${name}, page ${page}`,
     location: name,
     title: index.title(name),

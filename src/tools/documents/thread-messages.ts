@@ -1,6 +1,8 @@
 import type { Reply } from './present-reply.ts';
 
-export type Request = { kind: 'search'; query: string } | { kind: 'read'; name: string; page: number };
+export type Request =
+  | { kind: 'search'; query: string; maxResults: number }
+  | { kind: 'read'; name: string; page: number };
 
 /** To the index thread. */
 export interface RequestMessage {
