@@ -6,6 +6,7 @@ import { cite, citedTool, readNotebook, saveFinding } from './notebook.ts';
 import { composeReport } from './report.ts';
 
 type Tools = Record<string, Tool>;
+type DocumentOptions = NonNullable<Parameters<typeof documentTools>[1]>;
 
 /** Options of {@link researchAgent}. */
 export interface ResearchOptions {
@@ -18,6 +19,8 @@ export interface ResearchOptions {
   method?: Method;
   /** Folders and files to search and read. */
   files?: string[];
+  /** An AI SDK embedding model, which adds search by meaning to `files`. Their text is sent to its provider. */
+  embed?: DocumentOptions['embed'];
   /** Told of each file that cannot be read. */
   onSkipped?(this: void, file: string, reason: string): void;
   /** Whether it may search and read the web, and which private hosts it may read too. Default: no. */
@@ -26,20 +29,27 @@ export interface ResearchOptions {
   tools?: Tools;
 }
 
+/** A small model has a small window, and loses the answer among ten passages. */
+const RESULTS_FOR_SMALL_MODEL = 3;
+
 const ON_TIME = { reserve: 'auto', countdown: true, compaction: true } as const;
 
 /** An agent whose output is a Markdown report with checked citations, and whose `partial` is its notes and sources. */
 export function researchAgent(options: ResearchOptions = {}): Agent<string> {
-  const { files = [], onSkipped } = options;
-  return researchAgentOver(options, (label) =>
-    files.length > 0 ? documentTools(files, { cite: label, onSkipped }) : {},
+  const { files = [], onSkipped, embed } = options;
+  return researchAgentOver(options, (label, { maxResults }) =>
+    files.length > 0 ? documentTools(files, { cite: label, onSkipped, embed, maxResults }) : {},
   );
 }
 
 /** The same agent, with the document tools that `documents` makes in place of `files`. Several can so share an index. */
-export function researchAgentOver(options: ResearchOptions, documents: (cite: Cite) => Tools): Agent<string> {
+export function researchAgentOver(
+  options: ResearchOptions,
+  documents: (cite: Cite, options: { maxResults?: number }) => Tools,
+): Agent<string> {
   const method = options.method ?? chooseMethod(options.model, options.budgetMs);
-  return assemble(options, method, { ...documents(cite), ...otherSources(options) });
+  const maxResults = method === 'small' ? RESULTS_FOR_SMALL_MODEL : undefined;
+  return assemble(options, method, { ...documents(cite, { maxResults }), ...otherSources(options) });
 }
 
 function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: Tools): Agent<string> {
