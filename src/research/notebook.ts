@@ -4,12 +4,15 @@ import { z } from 'zod';
 import { defineTool, type ArtifactReader, type Tool, type ToolContext } from '../index.ts';
 import type { Reading } from '../tools/index.ts';
 
-/** Something that the run really read. */
-export interface Source extends Reading {
-  /** What the model cites it by. It follows from the location, so parallel agents and retries agree on it. */
+/** One text that a tool gave the model. */
+export interface Passage extends Reading {
+  /** What the model cites its source by. It follows from the location, so parallel agents and retries agree on it. */
   key: string;
   savedAt: number;
 }
+
+/** Something that the run really read, as one of its passages tells of it: one that was read in full, if any was. */
+export type Source = Passage;
 
 /** What a run has gathered so far. It lives in the run's artifacts, so it survives a crash and a cutoff. */
 export interface Notebook {
@@ -18,18 +21,24 @@ export interface Notebook {
 }
 
 const KEY_DIGITS = 6;
-const EXCERPT_LENGTH = 400;
+/** A tool's output may be far longer, but the model is given it a page at a time and seldom reads this far. */
+const MOST_PASSAGE_LENGTH = 1_000_000;
 const CONCURRENT_READS = 32;
+/** The first release kept one file for a source, with no digest in its name and only the start of the text. */
+const PASSAGE_FILE = /^sources\/(S[\da-f]+)(?:-[\da-f]+)?(\.found)?\.json$/;
+const NOTE_FILE = /^notes\/[\da-f]+\.json$/;
 
-/**
- * Saves a reading as a source, and returns its label. An excerpt is saved under a name of its own: otherwise a search
- * that found a source again would overwrite the record that it was read in full.
- */
+/** Saves a reading as a passage of its source, and returns the source's label. The same text is saved only once. */
 export async function cite(reading: Reading, { saveArtifact }: ToolContext): Promise<string> {
-  const key = `S${createHash('sha256').update(reading.location).digest('hex').slice(0, KEY_DIGITS)}`;
-  const text = reading.text.slice(0, EXCERPT_LENGTH).toWellFormed();
-  const source: Source = { ...reading, key, text, savedAt: Date.now() };
-  await saveArtifact(`sources/${key}${reading.isExcerpt ? '.found' : ''}.json`, JSON.stringify(source));
+  const digest = (text: string, digits: number): string =>
+    createHash('sha256').update(text).digest('hex').slice(0, digits);
+  const key = `S${digest(reading.location, KEY_DIGITS)}`;
+  const text = reading.text.slice(0, MOST_PASSAGE_LENGTH).toWellFormed();
+  const passage: Passage = { ...reading, key, text, savedAt: Date.now() };
+  await saveArtifact(
+    `sources/${key}-${digest(text, 10)}${reading.isExcerpt ? '.found' : ''}.json`,
+    JSON.stringify(passage),
+  );
   return `[${key}]`;
 }
 
@@ -47,22 +56,37 @@ export const saveFinding: Tool = defineTool({
 
 /** Notes and sources, each in the order in which they were saved. */
 export async function readNotebook(artifacts: ArtifactReader): Promise<Notebook> {
+  const { notes, sources } = await openNotebook(artifacts);
+  return { notes, sources };
+}
+
+/** The same, and a way to read the passages of some sources. A long run has thousands, so at first it reads one of each. */
+export async function openNotebook(
+  artifacts: ArtifactReader,
+): Promise<Notebook & { read(this: void, sources: Source[]): Promise<Passage[]> }> {
   const names = await artifacts.list();
-  async function readAll<Entry extends { savedAt: number }>(pattern: RegExp): Promise<Entry[]> {
-    const entries = await pLimit(CONCURRENT_READS).map(
-      names.filter((name) => pattern.test(name)),
+  const inTurn = pLimit(CONCURRENT_READS);
+  async function readAll<Entry extends { savedAt: number }>(files: string[]): Promise<Entry[]> {
+    const entries = await inTurn.map(
+      files,
       async (name) => JSON.parse(new TextDecoder().decode(await artifacts.read(name))) as Entry,
     );
     return entries.sort((a, b) => a.savedAt - b.savedAt);
   }
 
-  const [notes, readings] = await Promise.all([
-    readAll<{ finding: string; savedAt: number }>(/^notes\/[\da-f]+\.json$/),
-    readAll<Source>(/^sources\/S[\da-f]+(\.found)?\.json$/),
+  const filesByKey = new Map<string, string[]>();
+  for (const name of names) {
+    const [, key, isExcerpt] = PASSAGE_FILE.exec(name) ?? [];
+    const others = filesByKey.get(key!) ?? [];
+    if (key) filesByKey.set(key, isExcerpt ? [...others, name] : [name, ...others]);
+  }
+  const [notes, sources] = await Promise.all([
+    readAll<{ finding: string; savedAt: number }>(names.filter((name) => NOTE_FILE.test(name))),
+    readAll<Source>([...filesByKey.values()].map(([first]) => first!)),
   ]);
-  const sources = new Map<string, Source>();
-  for (const source of readings) if (!source.isExcerpt || !sources.has(source.key)) sources.set(source.key, source);
-  return { notes: notes.map(({ finding }) => finding), sources: [...sources.values()] };
+  const read = (wanted: Source[]): Promise<Passage[]> =>
+    readAll(wanted.flatMap(({ key }) => filesByKey.get(key) ?? []));
+  return { notes: notes.map(({ finding }) => finding), sources, read };
 }
 
 const MOST_INPUT_LENGTH = 200;

@@ -1,172 +1,217 @@
-import { formatDuration, type RunResult } from '../index.ts';
-import type { Notebook, Source } from './notebook.ts';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { formatDuration, type Agent, type RunHandle, type RunResult } from '../index.ts';
+import { CitationCheck, type Citation, type CitedPassage, type Doubt, type ReadPassages } from './check-citations.ts';
+import { openNotebook, type Notebook, type Source } from './notebook.ts';
+import { fill, languageOf, wordsIn, type Words } from './report-words.ts';
 
-const MOST_UNCITED = 50;
+/** A research report as data. It holds all that its Markdown says of its citations. */
+export interface Report {
+  /** The text that the run gave. */
+  markdown: string;
+  /** The language of the parts that code wrote, as a tag such as `en`. */
+  language: string;
+  citations: Citation[];
+  passages: CitedPassage[];
+  doubts: Doubt[];
+  /** What was planned and not investigated. */
+  unreached: string[];
+}
 
-/** The run's Markdown report. With no answer, it is what was gathered. No model has a hand in its list of sources. */
-export function composeReport(result: RunResult, notebook: Notebook, isDraft = false): string {
-  const citations = new Citations(notebook.sources);
+const FILE_NAMES = { final: 'report.json', draft: 'draft-report.json' };
+const MOST_LISTED = 50;
+const EXCERPT_LENGTH = 400;
+const SHOWN_LENGTH = 200;
+/** The run may be out of time, and its text must not wait long for a store that is slow. */
+const SAVE_PATIENCE_MS = 1000;
+/** The surest faults come first. */
+const DOUBT_ORDER: Doubt['kind'][] = ['misquoted', 'unverified', 'weak', 'unclear'];
+
+/** The research agent's `report` hook. It saves the report as data too. */
+export async function writeReport(
+  { result, artifacts, isDraft = false, saveArtifact }: Parameters<NonNullable<Agent['report']>>[0],
+  { unreached = [] }: { unreached?: string[] } = {},
+): Promise<string> {
+  const report = await buildReport(result, await openNotebook(artifacts), { isDraft, unreached });
+  const saving = saveArtifact(FILE_NAMES[isDraft ? 'draft' : 'final'], JSON.stringify(report)).catch(() => {});
+  await Promise.race([saving, sleep(SAVE_PATIENCE_MS, undefined, { ref: false })]);
+  return report.markdown;
+}
+
+/**
+ * The best report that a research run has so far, as data: that of its answer, else of its latest draft, else its partial
+ * report. Returns `undefined` if it has none, as for a result that no worker has confirmed.
+ */
+export async function readReport(run: RunHandle<unknown>): Promise<Report | undefined> {
+  const [{ output, draft, partial }, names] = await Promise.all([run.status(), run.artifacts()]);
+  const saved = await Promise.all(
+    Object.values(FILE_NAMES)
+      .filter((name) => names.includes(name))
+      .map(async (name) => parseOrNothing(await run.readArtifact(name))),
+  );
+  // A resumed run starts with the files of the run before it, so a file counts only if it is of this run's text.
+  return saved.find((report) => report?.markdown === (output ?? draft?.output ?? partial));
+}
+
+/** Another agent's tool may have saved something else under the same name. */
+function parseOrNothing(data: Uint8Array): Report | undefined {
+  try {
+    return JSON.parse(new TextDecoder().decode(data)) as Report;
+  } catch {
+    return undefined;
+  }
+}
+
+/** With no answer, the report is what was gathered. No model has a hand in its sources or their quotations. */
+export async function buildReport(
+  result: RunResult,
+  notebook: Notebook & { read: ReadPassages },
+  { isDraft = false, unreached = [] }: { isDraft?: boolean; unreached?: string[] } = {},
+): Promise<Report> {
+  const question = result.prompt ?? '';
   const isPartial = result.status !== 'completed';
-  const body = isPartial ? partialBody(result, notebook, citations) : [citations.resolve(result.output ?? '').trim()];
+  const language = languageOf(isPartial ? question : (result.output ?? ''));
+  const words = wordsIn(language);
+  const check = new CitationCheck(notebook.sources, { read: notebook.read, question });
+  const body = isPartial ? await partialBody(result, notebook, check, words) : [await answerOf(result, check)];
 
-  const uncited = notebook.sources.filter((source) => !citations.cited.includes(source));
-  const others = uncited
-    .slice(0, MOST_UNCITED)
-    .map((source) => `- ${describeSource(source)}${isPartial ? excerptOf(source) : ''}`);
-  if (uncited.length > MOST_UNCITED)
-    others.push(`- And ${uncited.length - MOST_UNCITED} more, in the run's artifacts.`);
+  const doubts = check.doubts.toSorted((a, b) => DOUBT_ORDER.indexOf(a.kind) - DOUBT_ORDER.indexOf(b.kind));
+  const uncited = notebook.sources.filter((source) => !check.isCited(source));
+  const describeUncited = (source: Source): string =>
+    describeSource(source, words) + (isPartial ? `\n  > ${escapeMarkdown(source.text.slice(0, EXCERPT_LENGTH))}` : '');
+  const { markdown, citations } = check.finish(
+    [
+      ...body,
+      ...section(words.unreached, listOf(unreached.map(escapeMarkdown), words)),
+      ...section(
+        words.sources,
+        check.passages.map((passage) => describePassage(passage, words)),
+      ),
+      ...section(words.toCheck, listOf([...new Set(doubts.map((doubt) => describeDoubt(doubt, words)))], words)),
+      ...section(words.uncited, listOf(uncited.map(describeUncited), words)),
+    ].join('\n\n'),
+  );
 
-  return [
-    ...body,
-    ...section(
-      'Sources',
-      citations.cited.map((source, index) => `${index + 1}. ${describeSource(source)}`),
-    ),
-    ...section('Read but not cited', others),
-    '---',
-    footer(result, notebook, citations, isDraft),
-  ].join('\n\n');
+  const flagged = doubts.filter(({ kind, sentence }) => kind === 'unverified' && sentence !== '').length;
+  const unchecked = citations.filter(({ match }) => match === 'unchecked').length;
+  const footer = [
+    ...describeEffort(result, words),
+    isDraft ? words.isDraft : describeHurry(result, words),
+    ...(notebook.sources.length === 0 ? [words.noSource] : []),
+    ...(flagged > 0 ? [fill(words.flagged, flagged)] : []),
+    ...(unchecked > 0 ? [fill(words.unchecked, unchecked)] : []),
+  ].join(' ');
+  return {
+    markdown: `${markdown}\n\n---\n\n${footer}`,
+    language,
+    citations,
+    passages: check.passages,
+    doubts,
+    unreached,
+  };
 }
 
-function partialBody(result: RunResult, { notes }: Notebook, citations: Citations): string[] {
-  const { output, partial, workSoFar } = result;
+async function answerOf({ output }: RunResult, check: CitationCheck): Promise<string> {
+  const { marked, openFence } = await check.check(output ?? '');
+  // Spaces at the start of the first line may make it code.
+  const text = marked.replace(/^\s*\n/, '').trimEnd();
+  return openFence ? `${text}\n${openFence}` : text;
+}
+
+async function partialBody(
+  result: RunResult,
+  { notes }: Notebook,
+  check: CitationCheck,
+  words: Words,
+): Promise<string[]> {
+  const { output, partial, workSoFar, reason, truncated } = result;
+  const findings: string[] = [];
+  for (const note of notes) findings.push(`- ${(await check.check(note)).marked.trim().replaceAll('\n', '\n  ')}`);
+
   const unfinished = output ?? partial;
+  const last = unfinished || workSoFar?.said;
+  // As a quotation, text that breaks off inside a code block cannot swallow the rest of the report.
+  const quoted = last ? (await check.check(last)).marked.split('\n').map((line) => `> ${line}`) : [];
+  const stopped = reason === 'max_wall_clock_exceeded' ? words.deadlineCame : fill(words.runStopped, String(reason));
   return [
-    '# Partial report',
-    `${whyPartial(result)} This is what had been gathered.`,
-    ...section(
-      'Findings',
-      notes.map((note) => `- ${citations.resolve(note).trim().replaceAll('\n', '\n  ')}`),
-    ),
-    ...(unfinished
-      ? section('Unfinished text', quoted(unfinished, citations))
-      : section('What the model last said', workSoFar?.said ? quoted(workSoFar.said, citations) : [])),
+    `# ${words.partialReport}`,
+    `${truncated ? words.truncated : stopped} ${words.gathered}`,
+    ...section(words.findings, findings),
+    ...section(unfinished ? words.unfinished : words.lastSaid, quoted),
   ];
-}
-
-function whyPartial({ reason, truncated }: RunResult): string {
-  if (truncated) return "The answer was truncated by a limit on the model's output.";
-  const why = reason === 'max_wall_clock_exceeded' ? 'The deadline came' : `The run stopped (${reason})`;
-  return `${why} before the answer was written.`;
-}
-
-/** As a quotation, text that breaks off inside a code block cannot swallow the rest of the report. */
-function quoted(text: string, citations: Citations): string[] {
-  return citations
-    .resolve(text)
-    .split('\n')
-    .map((line) => `> ${line}`);
 }
 
 function section(title: string, lines: string[]): string[] {
   return lines.length === 0 ? [] : [`## ${title}`, lines.join('\n')];
 }
 
-function describeSource({ title, location, isExcerpt }: Source): string {
-  const url = /^https?:/i.test(location) ? URL.parse(location) : null;
-  const place = url ? `<${url.href}>` : escapeMarkdown(location);
-  return `${title && title !== location ? `${escapeMarkdown(title)}, ` : ''}${place}${isExcerpt ? ' (passages from a search)' : ''}`;
+function listOf(items: string[], words: Words): string[] {
+  const rest = items.length > MOST_LISTED ? [fill(words.more, items.length - MOST_LISTED)] : [];
+  return [...items.slice(0, MOST_LISTED), ...rest].map((item) => `- ${item}`);
 }
 
-function excerptOf({ text }: Source): string {
-  return `\n  > ${escapeMarkdown(text)}`;
+function describePassage(passage: CitedPassage, words: Words): string {
+  const { number, quotation } = passage;
+  return `${number}. ${describeSource(passage, words)}${quotation ? `: “${escapeMarkdown(quotation)}”` : ''}`;
+}
+
+function describeSource(
+  {
+    title,
+    location,
+    isExcerpt,
+    place,
+  }: { title?: string | null; location: string; isExcerpt: boolean; place?: string | null },
+  words: Words,
+): string {
+  const url = /^https?:/i.test(location) ? URL.parse(location) : null;
+  const parts = [
+    title && title !== location && escapeMarkdown(title),
+    url ? `<${url.href}>` : escapeMarkdown(location),
+    place && place !== title && escapeMarkdown(place),
+  ];
+  return `${parts.filter(Boolean).join(', ')}${isExcerpt ? ` (${words.fromSearch})` : ''}`;
+}
+
+function describeDoubt({ kind, text, sentence, numbers }: Doubt, words: Words): string {
+  const shown = (whole: string): string =>
+    escapeMarkdown(whole.length > SHOWN_LENGTH ? `${whole.slice(0, SHOWN_LENGTH)}…` : whole);
+  const cited = numbers.map((number) => ` \\[${number}\\]`).join('');
+  // In a code span, an address that the model made up is no link.
+  const asCode = `\`${text
+    .slice(0, SHOWN_LENGTH)
+    .replaceAll(/[\s`]+/g, ' ')
+    .toWellFormed()}\``;
+  if (kind === 'unverified' || kind === 'unclear') return `${words[kind]}: ${asCode}`;
+  return `${words[kind]}: “${shown(kind === 'weak' ? sentence : text)}”${cited}`;
 }
 
 /** Text from a page or a file, on one line and with no meaning as Markdown or HTML. */
 function escapeMarkdown(text: string): string {
   return text
+    .toWellFormed()
     .replaceAll(/\s+/g, ' ')
     .trim()
-    .replaceAll(/[\\`*_[\]<>&#|~]/g, String.raw`\$&`);
+    .replaceAll(/[\\`*_[\]<>&#|~$]|^[-+]/g, String.raw`\$&`)
+    .replace(/(?<=^\d+)[.)](?= )/, String.raw`\$&`);
 }
 
-function footer(result: RunResult, { sources }: Notebook, { flagged }: Citations, isDraft: boolean): string {
-  const startedAt = Date.parse(result.startedAt);
-  const budget = result.deadline === null ? '' : ` of ${formatDuration(Date.parse(result.deadline) - startedAt)}`;
+function describeEffort({ startedAt, endedAt, deadline, usage }: RunResult, words: Words): string[] {
+  const since = (instant: string): string => formatDuration(Date.parse(instant) - Date.parse(startedAt));
   return [
-    `Time used: ${formatDuration(Date.parse(result.endedAt) - startedAt)}${budget}.`,
-    `Tokens: ${result.usage.totalTokens.toLocaleString('en')}.`,
-    isDraft ? 'This is a draft, written before the research was over.' : `Hurried: ${describeHurry(result)}.`,
-    ...(sources.length === 0 ? ['No source was read.'] : []),
-    ...(flagged > 0 ? [`Citations of something that was not read, marked [unverified]: ${flagged}.`] : []),
-  ].join(' ');
+    deadline === null ? fill(words.timeUsed, since(endedAt)) : fill(words.timeUsedOf, since(endedAt), since(deadline)),
+    fill(words.tokens, usage.totalTokens.toLocaleString('en')),
+  ];
 }
 
-function describeHurry({ status, forced, toolCalls }: RunResult): string {
-  if (status !== 'completed') return 'yes, it did not finish';
-  if (forced) return 'yes, the answer was forced';
+function describeHurry({ status, forced, toolCalls }: RunResult, words: Words): string {
+  if (status !== 'completed') return words.notFinished;
+  if (forced) return words.forced;
   const short = toolCalls.filter((call) => call.runId !== undefined && (call.forced || call.state !== 'succeeded'));
-  return short.length > 0 ? `yes, cut short: ${short.map(({ name }) => name).join(', ')}` : 'no';
+  return short.length > 0
+    ? fill(words.cutShort, [...new Set(short.map(({ name }) => name))].join(', '))
+    : words.notHurried;
 }
 
-const UNVERIFIED = '[unverified]';
-
-const LABEL = String.raw`(?:S[\da-f]{4,8}|\^?S?\d{1,3}(?:[-–]\d{1,3})?)`;
-/** In order: code, which is left alone; labels or bare numbers in brackets; a Markdown link; a bare URL or label. */
-const CITATION = new RegExp(
-  [
-    '(?<code>```[^]*?```|`[^`\\n]*`)',
-    String.raw`[\[【](?:sources?:? ?)?(?<labels>${LABEL}(?:[,;] ?${LABEL})*)[\]】](?:\([^\s()]*\))?`,
-    String.raw`!?\[(?<text>[^\[\]\n]*)\]\((?<target>(?:[^\s()]|\([^\s()]*\))+)(?: "[^"\n]*")?\)`,
-    String.raw`<?(?<url>https?://(?:[^\s<>()\[\]]|\([^\s<>()]*\))*[^\s<>(\[\].,;:!?'"*)](?:\([^\s<>()]*\))?)>?`,
-    String.raw`\b(?<bare>S[\da-f]{6})\b`,
-  ].join('|'),
-  'gi',
-);
-
-/** A list of sources that the model wrote at the end. Ours replaces it. */
-const OWN_LIST =
-  /\n(?:#{1,6} +|\*\*)?(?:sources|references|bibliography):?(?:\*\*)?:? *\n(?:\s*(?:[-*[]|\d+\.).*(?:\n|$))+\s*$/i;
-
-/** Numbers a report's citations in the order of their first use, and flags each of something that was not read. */
-export class Citations {
-  readonly cited: Source[] = [];
-  /** How many citations were of something that the run did not read. */
-  flagged = 0;
-  readonly #sources: Source[];
-
-  constructor(sources: Source[]) {
-    this.#sources = sources;
-  }
-
-  /**
-   * Replaces each citation in `text` by its number, or by `[unverified]`. The model cannot know our numbering, so a
-   * bare number that it wrote would point at the wrong source, and is flagged too.
-   */
-  resolve(text: string): string {
-    // The model's own list of sources is dropped, unless the text above it has no labels: the list then holds the only
-    // citations.
-    const body = text.replace(OWN_LIST, (list, at: number) => (/\bS[\da-f]{6}\b/.test(text.slice(0, at)) ? '' : list));
-    return body.replaceAll(CITATION, (match: string, ...rest: unknown[]) => {
-      const { code, labels, bare, text: anchor, target, url } = rest.at(-1) as Partial<Record<string, string>>;
-      if (code !== undefined || target?.startsWith('#')) return match;
-      if (target !== undefined) return `${this.resolve(anchor!)} ${this.#mark(this.#at(target))}`.trim();
-      if (url !== undefined) return this.#mark(this.#at(url));
-      return (labels ?? bare!)
-        .split(/[,;] ?/)
-        .map((label) => this.#mark(this.#labelled(label)))
-        .join('');
-    });
-  }
-
-  #labelled(label: string): Source | undefined {
-    return this.#sources.find(({ key }) => key.toLowerCase() === label.replace('^', '').toLowerCase());
-  }
-
-  #at(location: string): Source | undefined {
-    return this.#labelled(location) ?? this.#sources.find((source) => pageOf(source.location) === pageOf(location));
-  }
-
-  #mark(source: Source | undefined): string {
-    if (source === undefined) {
-      this.flagged += 1;
-      return UNVERIFIED;
-    }
-    if (!this.cited.includes(source)) this.cited.push(source);
-    return `[${this.cited.indexOf(source) + 1}]`;
-  }
-}
-
-function pageOf(location: string): string {
-  return (URL.parse(location)?.href ?? location).replace(/\/?(#.*)?$/, '');
+export async function composeReport(result: RunResult, notebook: Notebook, isDraft?: boolean): Promise<string> {
+  return (await buildReport(result, { ...notebook, read: async (sources) => sources }, { isDraft })).markdown;
 }

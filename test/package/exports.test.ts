@@ -40,7 +40,7 @@ const EXPORTS = {
     'startTimebox',
     'subAgent',
   ],
-  './research': ['type ResearchOptions', 'researchAgent'],
+  './research': ['type Report', 'type ResearchOptions', 'readReport', 'reportAsHtml', 'researchAgent'],
   './testing': [
     'type Script',
     'type ScriptedModel',

@@ -1,57 +1,157 @@
 import { expect, test } from 'vitest';
-import type { RunResult } from '../../src/index.ts';
 import { chooseMethod } from '../../src/research/method.ts';
-import { Citations, composeReport } from '../../src/research/report.ts';
+import { languageOf } from '../../src/research/report-words.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
+import { passage, reportOf } from './made-up-report.ts';
 
-const page = { key: 'Saaaaaa', location: 'https://a.test/x_(y)', title: 'A', text: 'a', isExcerpt: false, savedAt: 1 };
-const file = { key: 'Sbbbbbb', location: 'notes.md', text: 'Some\ntext', isExcerpt: true, savedAt: 2 };
-const sources = [page, file];
+const TIMETABLE =
+  'The harbour opened in 1921. Dr. Berg built it.\n\nThe ferry leaves at noon on\nweekdays. A ticket costs 12 euros.';
+const places = [
+  { from: 0, label: 'page 3' },
+  { from: TIMETABLE.indexOf('The ferry'), label: 'page 4' },
+];
+const READ = [
+  passage('Saaaaa1', 'ferry.pdf', TIMETABLE, { title: 'Ferries', places }),
+  passage('Saaaaa1', 'ferry.pdf', 'Dogs travel free of charge.', {
+    isExcerpt: true,
+    places: [{ from: 0, label: 'page 9' }],
+  }),
+  passage('Sbbbbb2', 'https://a.test/x_(y)', 'Storms close the strait in winter.', { isExcerpt: true }),
+  passage('Sccccc3', 'notes.md', 'Some\ntext', { isExcerpt: true }),
+];
 
-const result = (changes: Partial<RunResult>) =>
-  ({
-    status: 'completed',
-    startedAt: '2030-01-01T00:00:00Z',
-    endedAt: '2030-01-01T00:12:30Z',
-    deadline: '2030-01-01T00:20:00Z',
-    usage: { totalTokens: 12_345 },
-    toolCalls: [],
-    ...changes,
-  }) as RunResult;
-
-test.each([
-  ['x [Sbbbbbb] y [Saaaaaa][Sbbbbbb]', 'x [1] y [2][1]'],
-  ['x [Saaaaaa, Sbbbbbb] and (Saaaaaa) 【SBBBBBB】', 'x [1][2] and ([1]) [2]'],
-  ['See [the page](https://a.test/x_(y)#top).', 'See the page [1].'],
-  ['At https://a.test/x_(y), or <https://a.test/x_(y)>.', 'At [1], or [1].'],
-  ['Made up [Scccccc] [3] [^1].', 'Made up [unverified] [unverified] [unverified].'],
-  ['See [this](https://b.test/) (https://b.test/z).', 'See this [unverified] ([unverified]).'],
-  ['![chart](https://b.test/?secret=1)', 'chart [unverified]'],
-  ['`a[1]` in [2024]\n```\nb[2] https://c.test\n```', '`a[1]` in [2024]\n```\nb[2] https://c.test\n```'],
-  ['x [Saaaaaa]\n\n## References\n1. Invented, 1999\n- https://b.test/\n', 'x [1]\n'],
-])('citations in %j become %j', (text, resolved) => {
-  expect(new Citations(sources).resolve(text)).toBe(resolved);
-});
-
-test('a report lists what was read, flags what was not, and accounts for itself', () => {
-  const output = 'Yes [Saaaaaa], though [Scccccc].';
-  expect(composeReport(result({ output, forced: true }), { notes: [], sources })).toBe(
+test('a report leads each citation to its passage, names what is in doubt, and accounts for itself', async () => {
+  const output =
+    'Weekday ferries leave at noon [Saaaaa1], and dogs travel free [Saaaaa1]. Storms close it [Sbbbbb2]. ' +
+    'Bananas contain much potassium [Sbbbbb2]. Berg called it "my finest work" [Saaaaa1]. It is old [Sdddddd] (Paris, 2015).';
+  const { markdown } = await reportOf({ output, forced: true }, READ, { unreached: ['What of *buses*?'] });
+  expect(markdown.split('\n\n')).toEqual([
+    'Weekday ferries leave at noon [1], and dogs travel free [2]. Storms close it [3]. ' +
+      'Bananas contain much potassium [3]. Berg called it "my finest work" [4]. It is old [unverified] (Paris, 2015).',
+    '## Planned and not reached',
+    String.raw`- What of \*buses\*?`,
+    '## Sources',
     [
-      'Yes [1], though [unverified].',
-      '## Sources',
-      '1. A, <https://a.test/x_(y)>',
-      '## Read but not cited',
-      '- notes.md (passages from a search)',
-      '---',
-      'Time used: 12m 30s of 20m. Tokens: 12,345. Hurried: yes, the answer was forced. Citations of something that was not read, marked [unverified]: 1.',
-    ].join('\n\n'),
-  );
+      '1. Ferries, ferry.pdf, page 4: “The ferry leaves at noon on weekdays.”',
+      '2. Ferries, ferry.pdf, page 9: “Dogs travel free of charge.”',
+      '3. <https://a.test/x_(y)> (passages from a search): “Storms close the strait in winter.”',
+      '4. Ferries, ferry.pdf, page 3: “Dr. Berg built it.”',
+    ].join('\n'),
+    '## To check by hand',
+    [
+      String.raw`- Quoted words that are not in the cited source: “my finest work” \[4\]`,
+      '- Cites something that was not read: `[Sdddddd]`',
+      String.raw`- Weak, since the source has nothing like this sentence: “Bananas contain much potassium.” \[3\]`,
+      String.raw`- Weak, since the source has nothing like this sentence: “Berg called it "my finest work".” \[4\]`,
+      '- May be a citation, and is left as written: `(Paris, 2015)`',
+    ].join('\n'),
+    '## Read but not cited',
+    '- notes.md (passages from a search)',
+    '---',
+    'Time used: 12m 30s of 20m. Tokens: 12,345. Hurried: yes, the answer was forced. Citations of something that was not read, marked [unverified]: 1.',
+  ]);
 });
 
-test("a page's title stays text", () => {
-  const title = '<img src=x>\n# [a](javascript:b)';
-  const report = composeReport(result({ output: '[Saaaaaa]' }), { notes: [], sources: [{ ...page, title }] });
-  expect(report).toContain(String.raw`1. \<img src=x\> \# \[a\](javascript:b), <https`);
+test('the same is there as data, and a number in the text that is no citation is not among them', async () => {
+  const report = await reportOf('In argv[1] a ticket costs 12 euros [Saaaaa1].', READ);
+  expect(report.citations).toEqual([
+    { number: 1, from: 35, to: 38, match: 'matched', sentence: 'In argv[1] a ticket costs 12 euros.' },
+  ]);
+  expect(report.passages).toEqual([
+    {
+      number: 1,
+      location: 'ferry.pdf',
+      title: 'Ferries',
+      isExcerpt: false,
+      place: 'page 4',
+      quotation: 'A ticket costs 12 euros.',
+      context: { before: TIMETABLE.slice(0, TIMETABLE.indexOf('A ticket')), after: '' },
+    },
+  ]);
+});
+
+test.for([
+  ['after its full stop', 'It opened in 1921. Tickets cost 12 euros. [Saaaaa1] Dogs go free.'],
+  ['before its claim', 'Dogs go free. According to [Saaaaa1], tickets cost 12 euros.'],
+  ['in a table', '| What | Price |\n| --- | --- |\n| Dogs | free |\n| A ticket | 12 euros [Saaaaa1] |'],
+  ['on a line of its own', '- Dogs go free.\n- Tickets cost 12 euros.\n\nSource: [Saaaaa1]'],
+  ['in a list', '- Dogs travel free\n- **Tickets** cost 12 euros [Saaaaa1]'],
+])('a citation %s is matched by its own sentence', async ([, text]) => {
+  expect((await reportOf(text!, READ)).passages).toMatchObject([{ quotation: 'A ticket costs 12 euros.' }]);
+});
+
+test.for([
+  ['“the Ferry leaves at noon on weekdays,”', false],
+  ['"The harbour opened … Berg built it"', false],
+  ['"[t]he ferry leaves at noon"', false],
+  ['"Ferries"', false],
+  ['a 12" screen and a 14" one', false],
+  ['`"code"`', false],
+  ['"The ferry leaves at nine. A ticket costs 12 euros."', true],
+  ['«storms close the strait»', true],
+  ['「正午に出る」', true],
+] as const)('whether %s is misquoted: %s', async ([quoted, isMisquoted]) => {
+  const { doubts } = await reportOf(`It says ${quoted} [Saaaaa1]. Storms come [Sbbbbb2].`, READ);
+  expect(doubts.some(({ kind }) => kind === 'misquoted')).toBe(isMisquoted);
+});
+
+test('a row is quoted alone, and a text with no breaks in part', async () => {
+  const rows = Array.from(
+    { length: 50 },
+    (_, row) => `city: Town${String.fromCodePoint(97 + (row % 26))} | people: ${1000 + row}`,
+  );
+  const read = [passage('Saaaaa1', 'a.csv', rows.join('\n')), passage('Sbbbbb2', 'b.txt', '😀'.repeat(500))];
+  const { passages } = await reportOf('It has 1,020 people [Saaaaa1]. Smile [Sbbbbb2].', read);
+  expect(passages.map(({ quotation }) => quotation)).toEqual([rows[20], '😀'.repeat(160)]);
+});
+
+test('a report in Japanese is matched in Japanese, has its headings in it, and is not called weak for an English source', async () => {
+  const read = [
+    passage('Sddddd4', '船.md', '港は1921年に開いた。フェリーは平日の正午に出発する。切符は高い。'),
+    ...READ,
+  ];
+  const report = await reportOf('フェリーは正午に出発します[Sddddd4]。冬は嵐で海峡が閉鎖されます[Sbbbbb2]。', read);
+  expect(report.markdown).toContain('## 出典\n\n1. 船.md: “フェリーは平日の正午に出発する。”');
+  expect(report.citations.map(({ match }) => match)).toEqual(['matched', 'unchecked']);
+  expect(report.doubts).toEqual([]);
+  expect(report.markdown).toMatch(/語句で照合できなかった引用: 1 件。$/);
+});
+
+test.for([
+  ['When does the ferry to Le Havre de Grâce leave?', 'en'],
+  ['The word for ferry is フェリー in Japanese.', 'en'],
+  ['Temporal の workflow はいつ終わりますか？', 'ja'],
+  ['渡轮什么时候出发？', 'zh'],
+  ['Wann fährt die Fähre, und was kostet sie?', 'de'],
+  ['¿A qué hora sale el ferry de la isla y cuánto cuesta?', 'es'],
+  ['À quelle heure part le ferry, et quel est son prix ?', 'fr'],
+  ['De veerboot vertrekt om twaalf uur en is op zondag niet in de vaart.', 'en'],
+  ['O barco sai ao meio-dia e não há viagens aos domingos para a ilha, de modo que a visita se faz no sábado.', 'en'],
+  ['Когда отходит паром?', 'en'],
+])('the headings for %j are in %s', ([text, language]) => {
+  expect(languageOf(text!)).toBe(language);
+});
+
+test("a source's title and text stay text, and a code block that is left open does not swallow them", async () => {
+  const hostile = '<img src=x>\n# [a](javascript:b)';
+  const { markdown } = await reportOf('So [Saaaaa1]\n\n~~~~\nopen', [
+    passage('Saaaaa1', '1. a', hostile.replace('\n', ' '), { title: hostile }),
+  ]);
+  const escaped = String.raw`\<img src=x\> \# \[a\](javascript:b)`;
+  expect(markdown).toContain(`open\n~~~~\n\n## Sources\n\n1. ${escaped}, 1\\. a: “${escaped}”`);
+});
+
+test('a partial report has findings with their passages, and says that the answer was truncated or what was last said', async () => {
+  const truncated = { status: 'interrupted', reason: 'truncated', truncated: true, partial: 'First, the' } as const;
+  const { markdown } = await reportOf(truncated, READ, { notes: ['Dogs are free [Saaaaa1].'] });
+  expect(markdown).toMatch(/The answer was truncated.*- Dogs are free \[1].*> First, the.*page 9: “Dogs travel/s);
+
+  const workSoFar = { said: 'Let me look.', found: [] };
+  const cut = await reportOf(
+    { status: 'interrupted', reason: 'max_wall_clock_exceeded', partial: null, workSoFar },
+    READ,
+  );
+  expect(cut.markdown).toContain('## What the model last said\n\n> Let me look.');
 });
 
 test.each([
@@ -64,14 +164,4 @@ test.each([
   ['granite-4.0-350m', 20, 'small'],
 ])('%s with %s minutes gets the method %s', (modelId, minutes, method) => {
   expect(chooseMethod(scriptedModel([], { modelId }), minutes && minutes * 60_000)).toBe(method);
-});
-
-test('a partial report says that the answer was truncated, or else shows what the model last said', () => {
-  const notebook = { notes: [], sources };
-  const truncated = result({ status: 'interrupted', reason: 'truncated', truncated: true, partial: 'First, the' });
-  expect(composeReport(truncated, notebook)).toMatch(/The answer was truncated.*> First, the/s);
-
-  const workSoFar = { said: 'Let me look.', found: [] };
-  const cut = result({ status: 'interrupted', reason: 'max_wall_clock_exceeded', partial: null, workSoFar });
-  expect(composeReport(cut, notebook)).toContain('## What the model last said\n\n> Let me look.');
 });

@@ -1,0 +1,221 @@
+import stopword from 'stopword';
+import type { Passage } from './notebook.ts';
+
+/** The part of a source that best matches a claim. */
+export interface Evidence {
+  /** The page, slide, sheet or heading that the quotation begins in. */
+  place: string | null;
+  quotation: string;
+  /** What the tool gave just before the quotation, and just after it. */
+  context: { before: string; after: string };
+  /**
+   * `weak` if the source has too few of the claim's words. `unchecked` if words cannot tell: the claim has none to go by, or
+   * is in another script than the source.
+   */
+  match: 'matched' | 'weak' | 'unchecked';
+}
+
+/** A sentence of a passage, or a piece of a long one. */
+interface Piece {
+  passage: Passage;
+  from: number;
+  to: number;
+  terms: Set<string>;
+  /** Its letters and digits alone, once they have been asked for. */
+  letters?: string;
+}
+
+const MOST_QUOTED = 320;
+const CONTEXT_LENGTH = 500;
+/** A second sentence is quoted only if the two match this much better than the best one alone. */
+const WORTH_A_SECOND = 1.2;
+/** A citation is weak if the quotation and its neighbours hold a smaller share of the claim's terms than this. */
+const LEAST_SHARE = 0.25;
+/** Words that begin alike for this long count as one, which stands in for a stemmer in any language. */
+const STEM_LENGTH = 5;
+
+const UNSPACED = String.raw`\p{scx=Han}\p{scx=Hiragana}\p{scx=Katakana}\p{scx=Hangul}\p{scx=Thai}`;
+const WORD = new RegExp(
+  String.raw`([[${UNSPACED}]&&[\p{L}\p{M}]]+)|\d+(?:[.,]\d+)*|[[\p{L}\p{M}]--[${UNSPACED}]]+`,
+  'gv',
+);
+const STOP_WORDS = new Set([
+  ...stopword.eng,
+  'does',
+  'when',
+  'why',
+  'not',
+  'its',
+  'will',
+  'may',
+  'according',
+  'source',
+]);
+const SCRIPTS = [
+  /[a-z]/gi,
+  /\p{sc=Cyrillic}/gu,
+  /\p{sc=Greek}/gu,
+  /\p{sc=Arabic}/gu,
+  /\p{sc=Hebrew}/gu,
+  /\p{sc=Devanagari}/gu,
+  new RegExp(`[${UNSPACED}]`, 'gu'),
+];
+
+/** A full stop ends no sentence before a small letter, or after an initial or a usual abbreviation. */
+const SENTENCE_END =
+  /[.!?](?<!\b(?:\p{Lu}|Mrs?|Ms|Dr|St|vs|al|Fig|No|pp?|e\.g|i\.e)\.)["'”’)*_]*\s+(?!\s|\p{Ll})|[。！？][」』”]?\s*|\n\s*\n\s*|\n(?=[-*#|]|\d+\. )|\n(?<=^#.{1,200}\n)/gmu;
+
+/** Where each sentence of a text begins. */
+export function sentenceStarts(text: string): number[] {
+  return [0, ...[...text.matchAll(SENTENCE_END)].map(({ 0: end, index }) => index + end.length)].filter(
+    (at) => at === 0 || at < text.length,
+  );
+}
+
+/** The telling words of a text, in a form that can be compared. Scripts with no spaces give each pair of characters. */
+export function termsOf(text: string): Set<string> {
+  const terms = new Set<string>();
+  for (const [word, unspaced] of text.normalize('NFKC').toLowerCase().matchAll(WORD)) {
+    if (unspaced) {
+      const pairs = Array.from(word, (character, at) => character + (word[at + 1] ?? '')).slice(
+        0,
+        word.length - 1 || 1,
+      );
+      // Pairs of hiragana are mostly grammar.
+      for (const pair of pairs) if (/\P{sc=Hiragana}/u.test(pair)) terms.add(pair);
+    } else if (/^\d/.test(word)) terms.add(word.replaceAll(',', ''));
+    else if (word.length > 1 && !STOP_WORDS.has(word)) terms.add(word.replace(/(?<=...)s$/, '').slice(0, STEM_LENGTH));
+  }
+  return terms;
+}
+
+/** All that was read of one source. */
+export class SourceText {
+  readonly #passages: Passage[];
+  readonly #pieces: Piece[];
+  /** For each term, the places in `#pieces` that hold it. */
+  readonly #holders = new Map<string, number[]>();
+  #letters?: string[];
+
+  constructor(passages: Passage[]) {
+    this.#passages = passages;
+    this.#pieces = passages.flatMap(piecesOf);
+    for (const [index, { terms }] of this.#pieces.entries()) {
+      for (const term of terms) {
+        if (this.#holders.has(term)) this.#holders.get(term)!.push(index);
+        else this.#holders.set(term, [index]);
+      }
+    }
+  }
+
+  /** Whether the source has these words in this order, whatever their case and punctuation. A gap may stand for any text. */
+  says(quoted: string): boolean {
+    this.#letters ??= this.#passages.map(({ text }) => lettersOf(text));
+    return quoted
+      .split(/…|\.{3}|\[[^\]]*]/)
+      .map(lettersOf)
+      .every((part) => this.#letters!.some((text) => text.includes(part)));
+  }
+
+  /** `quoted` is what the claim has in quotation marks. A piece that holds such words is the one that the reader wants. */
+  evidenceFor(claim: string, quoted: string[] = []): Evidence {
+    const terms = [...termsOf(claim)].filter((term) => this.#holders.has(term));
+    const holders = new Set(terms.flatMap((term) => this.#holders.get(term)!));
+    const exact = quoted
+      .filter((words) => this.says(words))
+      .map(lettersOf)
+      .filter(Boolean);
+    const holdsQuoted = (pieces: Piece[]): boolean => {
+      const letters = pieces.map((piece) => (piece.letters ??= lettersOf(textOf([piece])))).join('');
+      return exact.some((words) => letters.includes(words));
+    };
+    const scoreOf = (pieces: Piece[]): number => {
+      const shared = terms.filter((term) => pieces.some((piece) => piece.terms.has(term)));
+      const score = shared.reduce(
+        (sum, term) => sum + Math.log(1 + this.#pieces.length / this.#holders.get(term)!.length),
+        0,
+      );
+      const isQuoted = exact.length > 0 && holdsQuoted(pieces);
+      return (score * (isQuoted ? 10 : 1)) / (pieces.length > 1 ? WORTH_A_SECOND : 1);
+    };
+
+    let best = { at: 0, pieces: this.#pieces.slice(0, 1), score: 0 };
+    for (const at of [...holders].sort((a, b) => a - b)) {
+      const [piece, next] = this.#pieces.slice(at, at + 2) as [Piece, Piece?];
+      const fits =
+        next?.passage === piece.passage && next.to - piece.from <= MOST_QUOTED && placeOf(next) === placeOf(piece);
+      for (const pieces of fits ? [[piece], [piece, next]] : [[piece]]) {
+        const score = scoreOf(pieces);
+        if (score > best.score) best = { at, pieces, score };
+      }
+    }
+
+    const [first, last] = [best.pieces[0], best.pieces.at(-1)];
+    if (!first || !last) return { place: null, quotation: '', context: { before: '', after: '' }, match: 'unchecked' };
+    const { text } = first.passage;
+    const before = text.slice(Math.max(0, first.from - CONTEXT_LENGTH), first.from).toWellFormed();
+    const after = text.slice(last.to, last.to + CONTEXT_LENGTH).toWellFormed();
+    return {
+      place: placeOf(first),
+      quotation: textOf(best.pieces).replaceAll(/\s+/g, ' ').replace(/^#+ /, ''),
+      context: {
+        before: first.from > CONTEXT_LENGTH ? before.replace(/^\S{0,30}/, '…') : before,
+        after: last.to + CONTEXT_LENGTH < text.length ? after.replace(/\S{0,30}$/, '…') : after,
+      },
+      match: matchOf(claim, `${first.passage.title ?? ''} ${before}${textOf(best.pieces)}${after}`),
+    };
+  }
+}
+
+function matchOf(claim: string, around: string): Evidence['match'] {
+  const [terms, near] = [termsOf(claim), termsOf(around)];
+  const shared = [...terms].filter((term) => near.has(term)).length;
+  if (terms.size === 0) return 'unchecked';
+  if (shared >= Math.min(2, Math.ceil(terms.size / 3)) && shared / terms.size >= LEAST_SHARE) return 'matched';
+  return scriptOf(claim) === scriptOf(around) ? 'weak' : 'unchecked';
+}
+
+/** A character of a script with no spaces says about as much as three letters. */
+function scriptOf(text: string): number {
+  const counts = SCRIPTS.map((script) => (text.match(script)?.length ?? 0) * (script === SCRIPTS.at(-1) ? 3 : 1));
+  return counts.indexOf(Math.max(...counts));
+}
+
+function piecesOf(passage: Passage): Piece[] {
+  const { text, places = [] } = passage;
+  const starts = [...new Set([...sentenceStarts(text), ...places.map(({ from }) => from)])].sort((a, b) => a - b);
+  const pieces: Piece[] = [];
+  for (const [index, start] of starts.entries()) {
+    const end = starts[index + 1] ?? text.length;
+    for (let from = start, to = start; from < end; from = to) {
+      to = end - from <= MOST_QUOTED ? end : from + breakIn(text.slice(from, from + MOST_QUOTED));
+      const words = text.slice(from, to);
+      const lead = words.length - words.trimStart().length;
+      if (words.trim() !== '')
+        pieces.push({ passage, from: from + lead, to: from + words.trimEnd().length, terms: termsOf(words) });
+    }
+  }
+  return pieces;
+}
+
+/** What has no full stops is mostly rows, so a long stretch is cut at the end of its first line if that is not too short. */
+function breakIn(text: string): number {
+  const isRows = /^.{20,}\n.*[:|]/.test(text);
+  const at = isRows ? text.indexOf('\n') : Math.max(text.lastIndexOf('\n'), text.lastIndexOf(' '));
+  return at > 0 ? at + 1 : text.length - (text.isWellFormed() ? 0 : 1);
+}
+
+function textOf(pieces: Piece[]): string {
+  return pieces[0]!.passage.text.slice(pieces[0]!.from, pieces.at(-1)!.to);
+}
+
+function placeOf({ passage, from }: Piece): string | null {
+  return passage.places?.findLast((place) => place.from <= from)?.label ?? null;
+}
+
+function lettersOf(text: string): string {
+  return text
+    .normalize('NFKC')
+    .toLowerCase()
+    .replaceAll(/[^\p{L}\p{N}\p{M}]+/gu, '');
+}
