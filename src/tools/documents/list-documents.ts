@@ -3,7 +3,7 @@ import { lstat, readdir, realpath } from 'node:fs/promises';
 import { dirname, isAbsolute, join, relative, sep } from 'node:path';
 import { invalidInput } from '../../core/errors.ts';
 import type { Format } from '../extract/extract.ts';
-import { formatOf } from './format-of.ts';
+import { formatOf, isMedia } from './format-of.ts';
 
 export interface DocumentFile {
   /** What the model calls it: its path from the deepest folder that holds all the given paths. */
@@ -35,13 +35,15 @@ export const LISTING_LIMITS: ListingLimits = {
 
 /**
  * The files to index under the given absolute paths, each once. A given path may be a link or
- * hidden; below it no link is followed and nothing hidden is listed. No file is opened, so too
- * large a collection is refused before any work is spent on it.
+ * hidden; below it no link is followed and nothing hidden is listed, and images, audio and video are passed
+ * over without a word. No file is opened, so too large a collection is refused before any work is spent
+ * on it.
  */
 export function listDocuments(paths: string[], limits: ListingLimits = LISTING_LIMITS): Listing {
   const listing: Listing = { documents: [], skipped: [] };
   const base = commonFolder(paths);
   const pending = paths.map((path) => ({ name: relative(base, path), file: realpathSync(path) }));
+  const given = new Set(pending.map(({ file }) => file));
   const seen = new Set<string>();
   let totalBytes = 0;
 
@@ -53,6 +55,7 @@ export function listDocuments(paths: string[], limits: ListingLimits = LISTING_L
       }
       return;
     }
+    if (isMedia(file) && !given.has(file)) return;
     if (stats.isSymbolicLink()) throw new Error('it is a link, and links are not followed');
     if (!stats.isFile()) throw new Error('it is not a regular file');
     const format = formatOf(file);
@@ -90,8 +93,11 @@ export async function hasChangedSince(paths: string[], instant: number): Promise
   return false;
 }
 
+/** Windows hides these by an attribute and not by a dot. Office keeps a `~$` file beside each document that is open. */
+const HIDDEN_ON_WINDOWS = /^~\$|^(?:thumbs\.db|desktop\.ini)$/i;
+
 function isWanted(name: string): boolean {
-  return !name.startsWith('.') && name !== 'node_modules';
+  return !name.startsWith('.') && name !== 'node_modules' && !HIDDEN_ON_WINDOWS.test(name);
 }
 
 function commonFolder(paths: string[]): string {

@@ -1,22 +1,18 @@
 import papa from 'papaparse';
 import { extractText } from './extract-text.ts';
 import type { Extracted, Source } from './extract.ts';
+import { labelRows, OPENING_ROWS } from './label-rows.ts';
 
 /** Excel's way to declare the delimiter. */
 const SEPARATOR_LINE = /^"?sep=(.)"?.*\n/i;
 const DELIMITERS = ['\t', ';', '|', ','];
-
-/** The header is looked for among this many rows, since a sheet may start with titles and notes. */
-const OPENING_ROWS = 20;
 
 /** A line for each row, with every value under its column's name, so that any passage can be read alone. */
 export function extractCsv(source: Source): Extracted {
   const { text } = extractText(source);
   const body = text.replace(SEPARATOR_LINE, '');
   const rows = parse(body, SEPARATOR_LINE.exec(text)?.[1] ?? likeliestDelimiter(body));
-  const headerAt = headerPosition(rows.slice(0, OPENING_ROWS));
-  const lines = rows.map((row, position) => formatRow(row, position > headerAt ? rows[headerAt] : undefined));
-  return { text: lines.join('\n') };
+  return { text: labelRows(rows) };
 }
 
 function parse(text: string, delimiter: string): string[][] {
@@ -39,16 +35,4 @@ function likeliestDelimiter(text: string): string {
     return Math.max(0, ...widths.map((width) => (width > 1 ? widths.filter((other) => other === width).length : 0)));
   });
   return DELIMITERS[scores.indexOf(Math.max(...scores))] ?? ',';
-}
-
-/** The first row that fills more than half the columns. */
-function headerPosition(rows: string[][]): number {
-  const filled = rows.map((row) => row.filter((value) => value !== '').length);
-  return filled.findIndex((count) => count > Math.max(...filled) / 2);
-}
-
-function formatRow(row: string[], header: string[] = []): string {
-  return row
-    .flatMap((value, column) => (value === '' ? [] : header[column] ? `${header[column]}: ${value}` : value))
-    .join(' | ');
 }

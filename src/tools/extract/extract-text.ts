@@ -1,14 +1,38 @@
 import { TextDecoder } from '@exodus/bytes/encoding.js';
-import { ensureString } from 'ensure-string';
+import iconv from 'iconv-lite';
+import { chardet } from 'jschardet';
 import type { Extracted, Source } from './extract.ts';
 
-// Node 20's own decoder reads Windows-1252 as ISO-8859-1, losing € and ’. Only our threads load this module.
-globalThis.TextDecoder = TextDecoder;
-
 export function extractText({ bytes, charset }: Source): Extracted {
-  const text = ensureString(bytes, { encoding: charset });
-  if (text.includes('\0')) throw new Error('it is not a text file: it holds NUL bytes');
+  const text = decodeText(bytes, charset);
+  if (text.includes('\0')) throw new Error(NOT_TEXT);
   return { text: text.replaceAll(/\r\n?/g, '\n') };
+}
+
+const NOT_TEXT = 'it is not a text file: it holds NUL bytes';
+
+/** Decodes bytes in the encoding that was declared for them or, with none, in the one that jschardet finds. */
+export function decodeText(bytes: Uint8Array, declared: string | undefined): string {
+  // Node 20's own decoder reads Windows-1252 as ISO-8859-1, losing € and ’.
+  if (declared !== undefined) return new TextDecoder(declared).decode(bytes);
+  // jschardet also knows the signatures of binary formats, and takes a table that starts with "BMI" for a bitmap.
+  const sample = (bytes[0] ?? 0) < 0x80 ? Buffer.concat([Buffer.from('\n'), bytes]) : bytes;
+  const { encoding } = chardet.detect(sample, {
+    // With the DOS, Mac and mainframe code pages among the candidates, a lone £ or ’ is often taken for one of them.
+    encodingEra: chardet.EncodingEra.MODERN_WEB,
+    // These are UTF-16 with no byte order mark, which one stray NUL in a short file is enough to suggest.
+    excludeEncodings: ['utf-16-le', 'utf-16-be'],
+    preferSuperset: true,
+    // By default only the start is looked at, and a file whose first accent comes later would be called ASCII.
+    maxBytes: sample.length + 1,
+  });
+  if (encoding === null) {
+    throw new Error(bytes.includes(0) ? NOT_TEXT : 'it is not a text file: it holds binary data or control characters');
+  }
+  // UTF-8-SIG is Python's name for UTF-8 with a byte order mark.
+  const name = encoding.replace(/-sig$/i, '');
+  if (!iconv.encodingExists(name)) throw new Error(`its encoding, ${encoding}, cannot be read; save it as UTF-8`);
+  return iconv.decode(bytes, name);
 }
 
 const ESCAPE = /\\(?:u[\dA-Fa-f]{4}|[\\/nt"])/g;

@@ -7,9 +7,21 @@ import { startThread } from './start-thread.ts';
  * Raise this whenever an extractor gives other text or places for the same bytes. Text that an earlier release kept on
  * disk is then extracted again.
  */
-export const EXTRACTORS_VERSION = 1;
+export const EXTRACTORS_VERSION = 2;
 
-export type Format = 'csv' | 'docx' | 'html' | 'json' | 'markdown' | 'pdf' | 'text';
+export type Format =
+  | 'csv'
+  | 'docx'
+  | 'epub'
+  | 'html'
+  | 'ipynb'
+  | 'json'
+  | 'markdown'
+  | 'odt'
+  | 'pdf'
+  | 'pptx'
+  | 'text'
+  | 'xlsx';
 
 export interface Source {
   bytes: Uint8Array;

@@ -13,6 +13,28 @@ test('hidden files, hidden folders and node_modules are left out', () => {
   expect(names(folder)).toEqual(['a.md', 'b/c.md']);
 });
 
+test('images, audio, video and lock files are passed over without being reported', () => {
+  const files = ['a.JPG', 'b.heic', 'c.svg', 'd.mp3', 'e.mov', '~$menu.docx', 'Thumbs.db', 'f.png/g.ts'];
+  const { documents, skipped } = listDocuments([temporaryFolder(Object.fromEntries(files.map((name) => [name, ''])))]);
+  expect(documents.map(({ name }) => name)).toEqual(['f.png/g.ts']);
+  expect(skipped).toEqual([]);
+});
+
+test('an image that is given by name is reported', () => {
+  const file = join(temporaryFolder({ 'scan.png': '' }), 'scan.png');
+  expect(listDocuments([file]).skipped).toEqual([{ file, reason: expect.stringContaining('it is an image') }]);
+});
+
+test('each kind of document has its format, and an old one is skipped with the format to save it in', () => {
+  const files = ['a.XLSX', 'b.xls', 'c.pptx', 'd.odt', 'e.epub', 'f.ipynb', 'g.md', 'h.doc', 'i.ppt'];
+  const { documents, skipped } = listDocuments([temporaryFolder(Object.fromEntries(files.map((name) => [name, ''])))]);
+  expect(documents.map(({ format }) => format)).toEqual(['xlsx', 'xlsx', 'pptx', 'odt', 'epub', 'ipynb', 'markdown']);
+  expect(skipped.map(({ reason }) => reason)).toEqual([
+    '.doc files cannot be read; save it as .docx',
+    '.ppt files cannot be read; save it as .pptx',
+  ]);
+});
+
 test('a single file goes by its own name', () => {
   expect(names(join(temporaryFolder({ 'a/b.md': '' }), 'a/b.md'))).toEqual(['b.md']);
 });

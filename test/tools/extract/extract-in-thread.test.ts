@@ -15,7 +15,7 @@ test('an abort rejects with its reason, and the answer never reaches the next so
   const aborted = thread.extract({ format: 'text', bytes: Buffer.from('Tea') }, controller.signal);
   controller.abort(new Error('out of time'));
   await expect(aborted).rejects.toThrow('out of time');
-  expect(await thread.extract(soup, never)).toEqual({ text: '# Soup' });
+  expect(await thread.extract(soup, never)).toMatchObject({ text: '# Soup' });
   thread.stop();
 });
 
@@ -23,6 +23,6 @@ test('a source that exhausts the memory is refused, and the next is read', async
   const thread = new ExtractorThread();
   const bytes = Buffer.from(`${'h'.repeat(100_000)},b\n${'1,2\n'.repeat(4000)}`.replace('h', '北'));
   await expect(thread.extract({ format: 'csv', bytes }, never)).rejects.toThrow('too much memory');
-  expect(await thread.extract(soup, never)).toEqual({ text: '# Soup' });
+  expect(await thread.extract(soup, never)).toMatchObject({ text: '# Soup' });
   thread.stop();
 });

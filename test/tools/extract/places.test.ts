@@ -32,6 +32,15 @@ test.each([
   expect(await placesOf('markdown', `## ${heading}`)).toEqual([[label, `## ${heading}`]]);
 });
 
+test('the headings of a page are places, but not its code', async () => {
+  expect(
+    await placesOf('html', '<title>Menu</title><h1>Hot <em>soup</em></h1><pre># boil</pre><h2>2. Tea_time</h2>'),
+  ).toEqual([
+    ['Hot soup', '# Hot *soup*'],
+    ['2. Tea_time', expect.stringMatching(/^## 2/)],
+  ]);
+});
+
 test('a comment in a script is no heading', async () => {
   expect(await placesOf('text', '# Boil the water\nboil()')).toEqual([]);
 });
