@@ -1,13 +1,15 @@
 import type { Response } from 'undici';
+import type { Format } from '../extract/extract.ts';
 import { type Guard, guardedConnect } from './address-guard.ts';
 import { BusyError } from './back-off.ts';
+import { isPackagedDocument, mayBeReadable, pageFormat } from './page-format.ts';
 import { readBody } from './read-body.ts';
 import { isHttp } from './settings.ts';
 import { describeRequestError, oneLine } from './web-text.ts';
 
 const MAX_REDIRECTS = 5;
 const MAX_TEXT_MEGABYTES = 5;
-const MAX_PDF_MEGABYTES = 25;
+const MAX_DOCUMENT_MEGABYTES = 25;
 const REDIRECTS = new Set([301, 302, 303, 307, 308]);
 const ACCEPT = 'text/html,application/xhtml+xml,application/pdf,text/*;q=0.9,*/*;q=0.5';
 
@@ -19,7 +21,7 @@ interface Download {
   /** Where the redirects ended. */
   url: string;
   bytes: Uint8Array;
-  format: PageFormat;
+  format: Format;
   charset: string | undefined;
 }
 
@@ -81,36 +83,21 @@ async function readResponse(url: URL, { ok, status, headers, body }: Response): 
     .replace(/[;,].*/, '')
     .trim()
     .toLowerCase();
-  const unreadable = `it is ${oneLine(mediaType, 100) || 'binary'}, and only HTML, PDF and text can be read`;
-  if (!mayBeReadable(mediaType)) throw new Error(unreadable);
+  const name = fileName(url, headers.get('content-disposition'));
+  const unreadable = `it is ${oneLine(mediaType, 100) || 'binary'}, and only HTML, PDF, text, Word, Excel, PowerPoint, ODT and EPUB can be read`;
+  if (!mayBeReadable(mediaType, name)) throw new Error(unreadable);
 
   const bytes = await readBody(body, (start) =>
-    pageFormat(mediaType, start) === 'pdf' ? MAX_PDF_MEGABYTES : MAX_TEXT_MEGABYTES,
+    isPackagedDocument(pageFormat(mediaType, name, start)) ? MAX_DOCUMENT_MEGABYTES : MAX_TEXT_MEGABYTES,
   );
-  const format = pageFormat(mediaType, bytes);
+  const format = pageFormat(mediaType, name, bytes);
   if (!format) throw new Error(unreadable);
   return { url: url.href, bytes, format, charset: /charset\s*=\s*["']?([\w.:-]+)/i.exec(contentType)?.[1] };
 }
 
-type PageFormat = 'html' | 'pdf' | 'text';
-
-const UNLABELLED = /^$|\/octet-stream$|download$/;
-const TEXT = /^text\/|[/+](?:json|xml|yaml|javascript)$|\/x-(?:ndjson|yaml|tex)$/;
-
-/** Whether a body of this media type is worth downloading. */
-function mayBeReadable(mediaType: string): boolean {
-  return mediaType.endsWith('pdf') || UNLABELLED.test(mediaType) || TEXT.test(mediaType);
-}
-
-/** Servers often mislabel PDFs, in both directions, so a body's first bytes count for more than its media type. */
-function pageFormat(mediaType: string, bytes: Buffer): PageFormat | undefined {
-  const start = bytes.toString('latin1', 0, 1024);
-  if (start.trimStart().startsWith('%PDF-')) return 'pdf';
-  if (mediaType.includes('html')) return 'html';
-  if (TEXT.test(mediaType)) return 'text';
-  if (/<(?:!doctype html|html|head|body)\b/i.test(start)) return 'html';
-  if (mediaType.endsWith('pdf')) return 'pdf';
-  return start.includes('\0') ? undefined : 'text';
+/** A download link such as `/get?id=7` gives its file's name in a header. Only the extension matters here. */
+function fileName(url: URL, disposition: string | null): string {
+  return /filename\*?\s*=\s*"?([^";]+)/i.exec(disposition ?? '')?.[1]?.trim() ?? url.pathname;
 }
 
 const MAX_URL_LENGTH = 4000;

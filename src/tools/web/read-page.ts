@@ -2,7 +2,8 @@ import { LRUCache } from 'lru-cache';
 import type { ToolContext } from '../../agent/agent.ts';
 import { head } from '../../core/text.ts';
 import { extractInThread } from '../extract/extract.ts';
-import type { Cite } from '../extract/reading.ts';
+import { placesBetween } from '../extract/places.ts';
+import type { Cite, Place } from '../extract/reading.ts';
 import { withBackOff } from './back-off.ts';
 import { fetchPage, pageUrl, type FetchOptions } from './fetch-page.ts';
 import { describeRequestError, heading, oneLine } from './web-text.ts';
@@ -15,6 +16,8 @@ interface Article {
   url: string;
   title: string | undefined;
   pages: string[];
+  /** With offsets into the pages joined together. */
+  places: Place[];
 }
 
 /** The `execute` of `read_page`. An article is kept for a while, so that reading on downloads nothing. */
@@ -37,7 +40,10 @@ export function pageReader({ cite, ...options }: FetchOptions & { cite: Cite | u
     const { page = 1 } = input;
     const text = pages[page - 1]?.trimEnd();
     if (text === undefined) throw new Error(`${url} has no page ${page}. Its last page is ${pages.length}.`);
-    const label = await cite?.({ location: url, title, text, isExcerpt: false }, context);
+    const from = pages.slice(0, page - 1).reduce((sum, earlier) => sum + earlier.length, 0);
+    const places = placesBetween(article.places, from, from + text.length);
+    const reading = { location: url, title, text, ...(places.length > 0 && { places }), isExcerpt: false };
+    const label = await cite?.(reading, context);
     const next =
       page < pages.length ? `To read on, call read_page with ${JSON.stringify({ url, page: page + 1 })}.` : 'The end.';
     return `${heading(label, title, url)}, page ${page} of ${pages.length}\n${text}\n\n[${next}]`;
@@ -53,12 +59,21 @@ export function typedUrl(text: string): URL {
 async function loadArticle(url: URL, options: FetchOptions, context: ToolContext): Promise<Article> {
   const { abortSignal } = context;
   const download = await withBackOff(() => fetchPage(url, options, abortSignal), context);
-  const { title, text } = await extractInThread(download, abortSignal).catch((error: unknown) => {
+  const {
+    title,
+    text,
+    places = [],
+  } = await extractInThread(download, abortSignal).catch((error: unknown) => {
     abortSignal.throwIfAborted();
     throw new Error(`Could not read ${url.href}: ${describeRequestError(error)}.`);
   });
   if (text.trim() === '') throw new Error(`${url.href} has no text. It may be a scan, or need JavaScript.`);
-  return { url: download.url, title: oneLine(title, TITLE_LENGTH) || undefined, pages: splitPages(text.trim()) };
+  return {
+    url: download.url,
+    title: oneLine(title, TITLE_LENGTH) || undefined,
+    pages: splitPages(text.trim()),
+    places: placesBetween(places, text.length - text.trimStart().length, text.length),
+  };
 }
 
 const PAGE_LENGTH = 8000;

@@ -49,7 +49,7 @@ export function webTools(options: WebToolsOptions = {}): { search_web: Tool; rea
       execute: webSearcher({ ...shared, service }),
     }),
     read_page: defineTool({
-      description: 'Read a web page or an online PDF. A long one comes in several pages.',
+      description: 'Read a web page, or an online PDF or other document. A long one comes in several pages.',
       inputSchema: z.object({ url: z.string(), page: z.int().min(1).max(1_000_000).default(1) }),
       idempotent: true,
       timeout: '2m',

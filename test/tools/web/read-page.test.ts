@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import type { Cite, Reading } from '../../../src/tools/extract/reading.ts';
 import { splitPages, typedUrl } from '../../../src/tools/web/read-page.ts';
 import { webTools } from '../../../src/tools/web/web-tools.ts';
-import { pdfOf } from '../extract/sample-files.ts';
+import { docxOf, paragraph, pdfOf, pptxOf, shape } from '../extract/sample-files.ts';
 import { call, virtualTime } from './call-tool.ts';
 import { type Handler, redirectTo, type Reply, serve, typed } from './serve.ts';
 
@@ -64,6 +64,45 @@ test('a long text comes in pages from one download, and each is cited as it is r
   expect(requests).toHaveLength(1);
 });
 
+test('each page of text is cited with the places that it is in', async () => {
+  const readings: Reading[] = [];
+  const [a, b] = ['a'.repeat(6000), 'b'.repeat(6000)];
+  const { read } = await site(typed('text/markdown', `\n\n# Tea\n\n${a}\n\n${b}\n\n# Soup\nHot.`), async (reading) => {
+    readings.push(reading);
+    return '[S1]';
+  });
+  await read();
+  await read('/', 2);
+  expect(readings.map(({ places }) => places)).toEqual([
+    [{ from: 0, label: 'Tea' }],
+    [
+      { from: 0, label: 'Tea' },
+      { from: readings[1]?.text.indexOf('# Soup'), label: 'Soup' },
+    ],
+  ]);
+});
+
+const word = Buffer.from(docxOf(paragraph('Tea at five.')));
+
+test.each([
+  ['its media type', '/get', typed('application/vnd.openxmlformats-officedocument.wordprocessingml.document', word)],
+  ['its URL', '/a.pptx', typed('application/zip', Buffer.from(pptxOf([shape('Tea at five.')])))],
+  [
+    'the name of its download',
+    '/get',
+    { headers: { 'content-disposition': 'attachment; filename="a.docx"' }, body: word },
+  ],
+  ['its first bytes', '/a.docx', typed('text/html', '<p>Tea at five.')],
+  [
+    'its URL and its start',
+    '/a.ipynb',
+    typed('text/plain', '{"cells":[{"cell_type":"markdown","source":"Tea at five."}]}'),
+  ],
+])('a document is read in the format given by %s', async (_, path, reply) => {
+  const { read } = await site(reply);
+  expect(await read(path)).toContain('\nTea at five.\n');
+});
+
 test('pages lose nothing, keep to their length and split no character', () => {
   const run = fc.tuple(fc.constantFrom('a', ' ', '\n', '😀', 'word '), fc.nat(9000));
   fc.assert(
@@ -78,7 +117,7 @@ test('pages lose nothing, keep to their length and split no character', () => {
 
 test.each([
   ['a missing page', { status: 404 }, 'the server answered HTTP 404'],
-  ['an image', typed('image/png', 'PNG'), 'it is image/png, and only HTML, PDF and text can be read'],
+  ['an image', typed('image/png', 'PNG'), 'it is image/png, and only HTML, PDF, text, Word'],
   ['an unlabelled binary', { body: Buffer.from([1, 0, 2]) }, 'it is binary'],
   ['a broken PDF', typed('application/pdf', '%PDF-1.7 and no more'), /^Could not read .*PDF/],
   ['a page drawn by scripts', typed('text/html', '<div></div><script>draw()</script>'), 'has no text'],
