@@ -53,19 +53,18 @@ function straighten(table: Element): Element[] {
   const rows: Element[] = [];
   let section = table;
   let row: Element | undefined;
-  function visit(parent: Element): void {
-    for (const child of parent.children.splice(0)) {
-      let owner = parent;
-      if (isTag(child) && SECTIONS.has(child.name)) [owner, section, row] = [table, child, undefined];
-      else if (isTag(child) && child.name === 'tr') [owner, row] = [section, child];
-      else if (isTag(child) && ['td', 'th'].includes(child.name)) owner = row ?? parent;
-      if (child === row) rows.push(row);
-      owner.children.push(child);
-      child.parent = owner;
-      if (isTag(child) && child.name !== 'table') visit(child);
+  // Not recursion: a table of thousands of such rows is nested thousands deep, and would overflow the stack.
+  const pending = table.children.splice(0).toReversed();
+  for (let node = pending.pop(); node; node = pending.pop()) {
+    if (isTag(node)) {
+      if (SECTIONS.has(node.name)) [node.parent, section, row] = [table, node, undefined];
+      if (node.name === 'tr') [node.parent, row] = [section, node];
+      if (node === row) rows.push(row);
+      if (row && ['td', 'th'].includes(node.name)) node.parent = row;
+      if (node.name !== 'table') for (const child of node.children.splice(0).toReversed()) pending.push(child);
     }
+    node.parent?.children.push(node);
   }
-  visit(table);
   return rows;
 }
 

@@ -142,6 +142,11 @@ test.each([
   expect(text.replaceAll(' ', '').split('\n')).toEqual(['a|b|c', '---|---|---', ...expected].map((row) => `|${row}|`));
 });
 
+test('a long table whose tags are never closed gives every row', async () => {
+  const text = await textOf('html', `<table>${'<tr><td><font>a<td colspan=2><font>b'.repeat(3000)}</table>`);
+  expect(text.split('\n').filter((line) => line === '| a | b | b |')).toHaveLength(3000);
+});
+
 test('a soft hyphen does not split a word of a page', async () => {
   expect(await textOf('html', '<p>exam&shy;ine')).toBe('examine');
 });
