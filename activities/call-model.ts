@@ -15,6 +15,7 @@ import { packReply, textOf, type StoredReply } from '../src/store/record-entries
 import type { RunRecord } from '../src/store/run-record.ts';
 import { CallMeter } from './call-meter.ts';
 import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
+import { shorterOpening } from './fit-opening.ts';
 import { interpretReply, summarizeReply } from './interpret-reply.ts';
 import { planCall, withLessTime, type CallPlan, type CallSource } from './plan-call.ts';
 import { reportProgressWhile } from './reports-to-runs.ts';
@@ -80,7 +81,12 @@ async function attempt(
     warnings,
     ...timed(),
   });
-  if ('failure' in outcome) return failed({ ...outcome.failure, usage });
+  if ('failure' in outcome) {
+    const limits = { room: request.room, compacts: !source.isPhased && !!source.agent.compaction };
+    const isOverflow = outcome.failure.kind === 'context_overflow';
+    const shorter = isOverflow ? shorterOpening(plan.yielding ?? '', plan.call.prompt, limits) : undefined;
+    return failed({ ...outcome.failure, usage, shorter });
+  }
 
   const interpreting = interpretReply(outcome.reply, { request, plan, source, usage: usage! });
   const interpreted = await unlessAborted(interpreting, scope);

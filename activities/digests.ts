@@ -1,8 +1,9 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
+import type { Brief } from '../src/contract/activities.ts';
 import { MAX_PROMPT_LENGTH } from '../src/contract/run-input.ts';
+import type { Span } from '../src/core/events.ts';
 import { clip, estimateTokens } from '../src/core/text.ts';
 import { outputText, withText } from '../src/agent/message-text.ts';
-import type { Conversation } from '../src/store/conversation.ts';
 import type { Messages } from '../src/store/record-entries.ts';
 
 const HANDOVER_LENGTH = 16_000;
@@ -16,15 +17,19 @@ const COMPACTION_REQUEST =
  * The log is sent as text, since thinking blocks and tool calls are not valid apart from all that came before them. One
  * that is within `mostTokens` is still halved each time that it proves too long, so no request is repeated.
  */
-export function compactionPrompt({ messages, overflows }: Conversation, mostTokens: number): LanguageModelV3Message[] {
-  const { older } = splitLatestStep(messages);
+export function compactionPrompt(
+  context: LanguageModelV3Message[],
+  overflows: number,
+  mostTokens: number,
+): LanguageModelV3Message[] {
+  const { older } = splitLatestStep(context);
   const tokens = Math.min(mostTokens, estimateTokens(entriesOf(older).join('\n\n')) * 2 ** (1 - overflows));
   return withText([], `${COMPACTION_REQUEST}\n\n${fit(entriesOf(older), lengthOf(tokens, older))}`, 'user');
 }
 
 /** What the user asked, the summary, and the latest step as it was. */
 export function compactedText(messages: Messages, summary: string, tokens: number): string {
-  const { latest } = splitLatestStep(messages);
+  const { latest } = splitLatestStep(messages.compacted ?? messages.all);
   const step = latest.length > 0 ? [`The latest step:\n\n${fit(entriesOf(latest), lengthOf(tokens / 2, latest))}`] : [];
   return [...messages.asks, `A summary of the work so far:\n\n${summary}`, ...step].join('\n\n');
 }
@@ -37,23 +42,35 @@ export function handoverOf(messages: LanguageModelV3Message[], partial: string |
 }
 
 /** For a phase: what the user said, and what the phases before it reported. */
-export function briefOf(messages: LanguageModelV3Message[]): string {
-  const texts = messages.flatMap((message) =>
-    partsOf(message).flatMap((part) => {
-      if (part.type === 'file') return `[A file (${part.mediaType}), which cannot be shown here.]`;
+export function briefOf(messages: LanguageModelV3Message[]): Brief {
+  const entries = messages.flatMap((message) => {
+    const isReport = message.role === 'assistant';
+    return partsOf(message).flatMap((part) => {
+      if (part.type === 'file') return { isReport, text: `[A file (${part.mediaType}), which cannot be shown here.]` };
       if (part.type !== 'text') return [];
       // A phase's report has a title of its own. The answers in a conversation that the run was given have none.
-      const isUntitled = message.role === 'assistant' && !/^\[.+\]\n/.test(part.text);
-      return isUntitled ? `[An earlier answer]\n${part.text}\n[End of that answer]` : part.text;
-    }),
-  );
-  return fit(texts, MAX_PROMPT_LENGTH);
+      const isUntitled = isReport && !/^\[.+\]\n/.test(part.text);
+      return { isReport, text: isUntitled ? `[An earlier answer]\n${part.text}\n[End of that answer]` : part.text };
+    });
+  });
+  const whole = entries.map((entry) => entry.text);
+  const clipped = clipEach(whole, MAX_PROMPT_LENGTH);
+  const text = fit(whole, MAX_PROMPT_LENGTH);
+
+  // Counted from the end, since a brief that is too long loses its start.
+  const reports: Span[] = [];
+  for (let index = entries.length - 1, to = text.length; index >= 0 && to > 0; index--) {
+    const from = Math.max(0, to - clipped[index]!.length);
+    if (entries[index]!.isReport) reports.unshift([from, to]);
+    to = from - 2;
+  }
+  return { text, reports };
 }
 
-function splitLatestStep({ all, compacted = all }: Messages): Record<'older' | 'latest', LanguageModelV3Message[]> {
-  const replies = compacted.flatMap(({ role }, index) => (role === 'assistant' ? [index] : []));
-  const at = replies.length > 1 ? replies.at(-1)! : compacted.length;
-  return { older: compacted.slice(0, at), latest: compacted.slice(at) };
+function splitLatestStep(context: LanguageModelV3Message[]): Record<'older' | 'latest', LanguageModelV3Message[]> {
+  const replies = context.flatMap(({ role }, index) => (role === 'assistant' ? [index] : []));
+  const at = replies.length > 1 ? replies.at(-1)! : context.length;
+  return { older: context.slice(0, at), latest: context.slice(at) };
 }
 
 type Part = Exclude<LanguageModelV3Message['content'], string>[number];
@@ -80,9 +97,13 @@ function lengthOf(tokens: number, messages: LanguageModelV3Message[]): number {
 
 /** Joins entries within `length`. The longest are shortened first, and then the oldest are left out. */
 function fit(entries: string[], length: number): string {
+  const text = clipEach(entries, length).join('\n\n');
+  return text.length <= length ? text : `…${text.slice(1 - length)}`.toWellFormed();
+}
+
+function clipEach(entries: string[], length: number): string[] {
   const sizeAt = (cap: number): number => entries.reduce((sum, entry) => sum + Math.min(entry.length, cap) + 2, -2);
   let cap = length;
   while (cap > SHORTEST_ENTRY && sizeAt(cap) > length) cap = Math.floor(cap * 0.9);
-  const text = entries.map((entry) => clip(entry, cap)).join('\n\n');
-  return text.length <= length ? text : `…${text.slice(1 - length)}`.toWellFormed();
+  return entries.map((entry) => clip(entry, cap));
 }

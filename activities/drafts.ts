@@ -6,8 +6,8 @@ import { rootRunId } from '../src/core/children.ts';
 import { toStatus, type RunResult, type RunTexts } from '../src/core/run-status.ts';
 import { quote, rootMessage } from '../src/core/text.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
-import { readContext } from '../src/store/inherit-run.ts';
-import { stateOf } from '../src/store/read-run.ts';
+import { readContext, readPrompt } from '../src/store/inherit-run.ts';
+import { readStatus, stateOf } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { definitionOf } from './open-run.ts';
@@ -30,7 +30,7 @@ export function authorsOf(worker: WorkerState, runId: string, name: string): [Ag
 /** A run of phases has no instructions of its own, so it drafts by those of the phase that will write the answer. */
 export async function draftDefinition(writer: Agent, record: RunRecord, context: unknown): Promise<Definition> {
   const { artifacts } = record.sibling(rootRunId(record.runId));
-  return { ...(await definitionOf(writer, { artifacts, context })), tools: [] };
+  return { ...(await definitionOf(writer, { artifacts, context, prompt: await readPrompt(record) })), tools: [] };
 }
 
 /** Passes a draft through the `report` of each of `authors`. A report that fails or is slow must not cost the draft. */
@@ -44,7 +44,7 @@ export async function reportDraft(
   if (reporting.length === 0) return { output: draft, warnings: [] };
 
   const answered = { ...stateOf(await record.readLog()), stop: { reason: null, forced: true }, endedAt: now };
-  const context = await readContext(record);
+  const [context, prompt] = await Promise.all([readContext(record), readPrompt(record)]);
   const warnings: string[] = [];
   let output = draft;
   for (const agent of reporting) {
@@ -53,12 +53,13 @@ export async function reportDraft(
     const report = async (): Promise<unknown> =>
       agent.report?.({
         result,
+        prompt,
         ...saving.view,
         context: await parseContext(agent, context),
         isDraft: true,
       });
     try {
-      output = await textInTime(report());
+      output = (await textInTime(report())) ?? output;
     } catch (error) {
       const what = `The report of agent ${quote(agent.name)} failed on a draft, which stands as it was`;
       warnings.push(failureMessage(`${what}: ${rootMessage(error)}`));
@@ -69,16 +70,19 @@ export async function reportDraft(
   return { output, warnings };
 }
 
-async function textInTime(report: Promise<unknown>): Promise<string> {
+async function textInTime(report: Promise<unknown>): Promise<string | undefined> {
   const late = Symbol();
   const text = await Promise.race([report, sleep(REPORT_TIMEOUT_MS, late, { ref: false })]);
   if (text === late) throw new Error(`It took more than ${REPORT_TIMEOUT_MS / 1000} s.`);
-  if (typeof text !== 'string')
+  if (text !== undefined && typeof text !== 'string')
     throw new Error(`It returned ${text === null ? 'null' : typeof text}, and not a string.`);
   return text;
 }
 
-/** Makes a phase's draft its run's. An earlier phase's draft is an answer for the run only if both are plain text. */
+/**
+ * Makes a phase's draft, or the answer of a round, its run's draft. An earlier phase's draft is an answer for the run only
+ * if both are plain text.
+ */
 export async function adoptDraft(
   worker: WorkerState,
   request: Parameters<Adopt>[0],
@@ -88,7 +92,8 @@ export async function adoptDraft(
   const [drafter] = authorsOf(worker, record.runId, request.phase);
   if (drafter !== writer && (drafter.output || writer.output)) return null;
 
-  const draft = await record.sibling(request.phaseId).draft().require();
+  const phase = record.sibling(request.phaseId);
+  const draft = request.answer ? await wholeAnswer(phase, request.answer) : await phase.draft().require();
   const { output, warnings } = await reportDraft(
     record,
     [worker.agent(record.runId, request.agent)],
@@ -97,4 +102,11 @@ export async function adoptDraft(
   );
   await record.draft().replace({ output });
   return { ...inline('output', output), ...(warnings.length > 0 && { warnings }) };
+}
+
+/** A long answer is cut short on its way through Temporal. */
+async function wholeAnswer(phase: RunRecord, answer: RunTexts): Promise<RunTexts> {
+  return answer.abridged
+    ? { output: (await readStatus(phase, await phase.readLog())).output ?? answer.output }
+    : answer;
 }

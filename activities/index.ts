@@ -5,10 +5,10 @@ import { TimeboxError } from '../src/core/errors.ts';
 import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
 import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
+import { briefPhase } from './brief-phase.ts';
 import { readUsageOfCall } from './call-meter.ts';
 import { callModel } from './call-model.ts';
 import { deliver } from './deliver.ts';
-import { briefOf } from './digests.ts';
 import { adoptDraft } from './drafts.ts';
 import { joinCall, readOutcome, recoverToolCall } from './find-call.ts';
 import { summarizeReply } from './interpret-reply.ts';
@@ -41,11 +41,7 @@ export function createActivities(options: ActivityOptions): Activities {
       await worker.write(tail);
     },
 
-    async timeboxBriefPhase({ tail }) {
-      const { messages } = await (await worker.write(tail)).catchUp(tail);
-      return briefOf(messages.all);
-    },
-
+    timeboxBriefPhase: (request) => briefPhase(worker, request),
     timeboxAdoptDraft: (request) => adoptDraft(worker, request),
     timeboxDeliver: (request) => deliver(worker, request),
     timeboxSealRecord: (request) => sealRecord(worker, request),

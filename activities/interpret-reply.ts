@@ -1,6 +1,7 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import { optionalMs, toolTimeoutMsOf } from '../src/agent/agent-limits.ts';
 import type { Agent, Tool, ToolContext } from '../src/agent/agent.ts';
+import { withText } from '../src/agent/message-text.ts';
 import { parseOutput } from '../src/agent/output.ts';
 import { prepareCall } from '../src/agent/agent-tools.ts';
 import { agentOf } from '../src/agent/sub-agent.ts';
@@ -15,6 +16,7 @@ import { redact, redactJson } from '../src/models/redact.ts';
 import type { Reply, ReplyToolCall } from '../src/models/reply.ts';
 import { textOf, type StoredCall, type StoredReply } from '../src/store/record-entries.ts';
 import { compactedText } from './digests.ts';
+import { fitOpening } from './fit-opening.ts';
 import type { CallPlan, CallSource } from './plan-call.ts';
 
 /** Models dress the marker up as a heading, in bold or with a colon. */
@@ -35,7 +37,11 @@ export async function interpretReply(
   const common = { model: plan.model.modelId, purpose, usage };
   if (purpose === 'compaction') {
     const compacted = compactedText(source.conversation.messages, reply.text, contextTokens);
-    const left = estimateTokens(JSON.stringify(source.definition) + compacted);
+    const { definition, conversation } = source;
+    const { instructions, withBrief } = fitOpening(definition, conversation.brief, request.room);
+    const [sent] = withBrief(withText([], compacted, 'user'));
+    const opening = JSON.stringify({ ...definition, instructions, material: undefined });
+    const left = estimateTokens(opening + textOf({ content: sent!.content as StoredReply['content'] }));
     return { ...common, content: reply.content, toolCalls: [], compacted, contextTokens: left };
   }
 

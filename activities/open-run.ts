@@ -7,16 +7,20 @@ import { toolDefinitions } from '../src/agent/agent-tools.ts';
 import type { Activities } from '../src/contract/activities.ts';
 import { invalidInput } from '../src/core/errors.ts';
 import type { LogTail } from '../src/core/events.ts';
-import { estimateTokens } from '../src/core/text.ts';
-import { inheritRun } from '../src/store/inherit-run.ts';
-import type { Definition, Messages } from '../src/store/record-entries.ts';
+import { clip, estimateTokens } from '../src/core/text.ts';
+import { redact } from '../src/models/redact.ts';
+import { inheritRun, readPrompt } from '../src/store/inherit-run.ts';
+import { withMaterial, type Definition, type Messages } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** About what providers count for an image or a page. The length of its base64 would be hundreds of times that. */
 const TOKENS_PER_FILE = 1500;
+/** A reminder goes into Temporal's history, and into every step with a countdown. */
+const MAX_REMINDER_LENGTH = 1000;
 
 type Open = Activities['timeboxOpenRun'];
+type RunView = { artifacts: ArtifactReader; context: unknown; prompt: string };
 
 /** Fixes in the record what a run starts from, and gives the workflow its policy. */
 export async function openRun(worker: WorkerState, request: Parameters<Open>[0]): ReturnType<Open> {
@@ -27,15 +31,24 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
   const earlier = resumes === undefined ? await readGivenMessages(record, tail) : await inheritRun(record, resumes);
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   const context = await parseContext(agent, await run.context());
-  const made = await definitionOf(agent, { artifacts, context }, earlier?.system).catch((error: unknown) => {
+  const prompt = await readPrompt(record, tail.length === tail.batches.length ? tail.batches[0] : undefined, earlier);
+  const view = { artifacts, context, prompt };
+  const making = Promise.all([definitionOf(agent, view, earlier?.system), reminderOf(agent, view)]);
+  const [made, reminder] = await making.catch((error: unknown) => {
     worker.troubles.warn(tail.runId, `The instructions or tool descriptions of "${agent.name}" failed`, error);
     throw error;
   });
   const definition = await run.settleDefinition(made);
 
   const asked = tail.batches.flat().filter(({ type }) => type === 'message');
-  const contextTokens = tokensIn([definition, earlier?.compacted ?? earlier?.all, asked]);
-  return { policy: policyOf(agent, worker.heartbeatTimeoutFor(tail.runId)), contextTokens };
+  const sent = { ...definition, instructions: withMaterial(definition).instructions, material: undefined };
+  const contextTokens = tokensIn([sent, earlier?.compacted ?? earlier?.all, asked]);
+  return { policy: { ...policyOf(agent, worker.heartbeatTimeoutFor(tail.runId)), reminder }, contextTokens };
+}
+
+async function reminderOf({ reminder }: Agent, run: RunView): Promise<string | undefined> {
+  const text = typeof reminder === 'function' ? reminder(run) : reminder;
+  return text ? clip(redact(text), MAX_REMINDER_LENGTH) : undefined;
 }
 
 async function readGivenMessages(record: RunRecord, { length, batches }: LogTail): Promise<Messages | undefined> {
@@ -59,11 +72,7 @@ function tokensIn(request: unknown): number {
 }
 
 /** `system` is the system messages of the conversation that the run was given. */
-export async function definitionOf(
-  agent: Agent,
-  run: { artifacts: ArtifactReader; context: unknown },
-  system: string[] = [],
-): Promise<Definition> {
+export async function definitionOf(agent: Agent, run: RunView, system: string[] = []): Promise<Definition> {
   const outputSchema = await outputSchemaOf(agent);
   const own = typeof agent.instructions === 'function' ? await agent.instructions(run) : agent.instructions;
   const instructions = withOutputRule(own, outputSchema);
@@ -74,9 +83,17 @@ export async function definitionOf(
   );
   return {
     instructions: [...(isRepeated ? [] : [instructions]), ...system].join('\n\n') || undefined,
+    material: await materialOf(agent, run),
     tools: await toolDefinitions(agent, run.context),
     outputSchema,
     hasReport: agent.report && true,
     dynamicTools: dynamicTools.length > 0 ? dynamicTools.map(([name]) => name) : undefined,
   };
+}
+
+async function materialOf(agent: Agent, run: RunView): Promise<string[] | undefined> {
+  if (agent.material === undefined) return undefined;
+  const entries: unknown = await agent.material(run);
+  if (Array.isArray(entries) && entries.every((entry) => typeof entry === 'string')) return entries;
+  throw invalidInput(`The material of agent "${agent.name}" must be a list of strings.`);
 }

@@ -1,4 +1,4 @@
-import type { LanguageModelV3CallOptions, LanguageModelV3Message } from '@ai-sdk/provider';
+import type { LanguageModelV3CallOptions } from '@ai-sdk/provider';
 import type { Agent } from '../src/agent/agent.ts';
 import { withText } from '../src/agent/message-text.ts';
 import { isModel, type Model } from '../src/agent/model.ts';
@@ -16,6 +16,7 @@ import type { Conversation } from '../src/store/conversation.ts';
 import { withInstructions } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
 import { briefOf, compactionPrompt } from './digests.ts';
+import { fitOpening } from './fit-opening.ts';
 
 const PROMPTS: Partial<Record<Purpose, string>> = {
   answer: LAST_TURN_PROMPT,
@@ -44,6 +45,8 @@ export interface CallPlan {
   prompt?: string;
   /** The answer so far, if this request is for the rest of it. */
   continues?: string;
+  /** The part of the request that can give way if it proves too long. */
+  yielding?: string;
   /** An estimate. */
   input: Pick<Usage, 'inputTokens' | 'cachedInputTokens'>;
   price?: Price;
@@ -122,26 +125,33 @@ function chooseModel(
 }
 
 /** A turn with tools off keeps the tools' definitions, since caches and thinking blocks are bound to them. */
-function contentOf(request: ModelRequest, source: CallSource): Pick<CallPlan, 'call' | 'prompt' | 'continues'> {
+function contentOf(
+  request: ModelRequest,
+  source: CallSource,
+): Pick<CallPlan, 'call' | 'prompt' | 'continues' | 'yielding'> {
   const { purpose, contextTokens } = request;
-  const { agent, conversation, definition } = source;
+  const { agent, conversation, definition, isPhased } = source;
+  const brief = isPhased ? briefOf(conversation.briefing) : conversation.brief;
+  const { instructions, withBrief, yielding } = fitOpening(definition, brief, request.room);
   if (purpose === 'compaction') {
-    return { call: { ...agent.modelSettings, prompt: compactionPrompt(conversation, contextTokens) } };
+    const prompt = compactionPrompt(withBrief(conversation.context()), conversation.overflows, contextTokens);
+    return { call: { ...agent.modelSettings, prompt } };
   }
 
-  const { instructions, tools, outputSchema } = definition;
+  const { tools, outputSchema } = definition;
   const continues = conversation.latestReply?.unfinished?.text;
   const prompt = addedPrompt(request, source);
+  const messages = isPhased ? withText([], `${brief!.text}\n\n${prompt}`, 'user') : conversation.context(prompt);
   // Beside tools, a response format is refused by some providers, and makes others forbid or force a call. In a
   // continuation it would make the model open a new value.
   const hasFormat = outputSchema?.type === 'object' && tools.length === 0 && purpose !== 'conclusion' && !continues;
   const call: CallPlan['call'] = {
     ...agent.modelSettings,
-    prompt: withInstructions(instructions, messagesOf(source, prompt)),
+    prompt: withInstructions(instructions, withBrief(messages)),
     ...(tools.length > 0 && { tools, toolChoice: { type: purpose === 'step' ? 'auto' : 'none' } }),
     ...(hasFormat && { responseFormat: { type: 'json', schema: outputSchema } }),
   };
-  return { call, prompt, continues };
+  return { call, prompt, continues, yielding };
 }
 
 /** What the model is asked for besides the conversation, if anything. A turn that its provider paused needs nothing. */
@@ -155,12 +165,8 @@ function addedPrompt(
     nudge && nudgeMessage(nudge.kind, nudge.times, purpose === 'step' && definition.tools.length > 0),
     !isContinued && PROMPTS[purpose],
     words !== undefined && lengthAdvice(words),
-    isContinued && continuationPrompt(text),
-  ];
-  return parts.filter(Boolean).join(' ') || undefined;
-}
-
-function messagesOf({ conversation, isPhased }: CallSource, prompt: string | undefined): LanguageModelV3Message[] {
-  if (!isPhased) return conversation.context(prompt);
-  return withText([], `${briefOf(conversation.messages.all)}\n\n${prompt}`, 'user');
+  ].filter(Boolean);
+  // The call for the rest of a text ends in that text's last words, so the reminder comes before it.
+  const ending = [parts.length > 0 && conversation.reminder, isContinued && continuationPrompt(text)];
+  return [...parts, ...ending].filter(Boolean).join(' ') || undefined;
 }

@@ -6,6 +6,7 @@ import type { LogEvent, LogTail } from '../src/core/events.ts';
 import type { RunResult, RunTexts } from '../src/core/run-status.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
+import { readPrompt } from '../src/store/inherit-run.ts';
 import { readPartialWork, statusFromSummary } from '../src/store/read-run.ts';
 import { extendSummary, readSummary } from '../src/store/run-summary.ts';
 import type { CachedRun } from './cached-run.ts';
@@ -69,7 +70,7 @@ async function report(
 ): Promise<{ text?: string; warning?: string }> {
   const { view, warnings, close } = artifactsForReport(record, agent);
   const make = async (): Promise<unknown> =>
-    agent.report?.({ result, ...view, context: await parseContext(agent, context) });
+    agent.report?.({ result, ...view, prompt: await readPrompt(record), context: await parseContext(agent, context) });
   const timeOut = async (): Promise<never> => {
     await sleep(REPORT_TIMEOUT_MS, undefined, { ref: false });
     throw new Error(`It took over ${REPORT_TIMEOUT_MS / 1000} s.`);

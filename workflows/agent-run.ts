@@ -36,7 +36,9 @@ export async function agentRun<Output = string>(input: RunInput, origin?: Origin
 
     while (run.state.stop === undefined) {
       const move = nextMove(run.state, Date.now());
-      if (move.type === 'call_model' && shouldContinueAsNew(run)) await continueAsNew(run);
+      // A later round makes no model call of its own.
+      const isAtRest = move.type === 'call_model' || (move.type === 'run_phase' && run.state.round !== undefined);
+      if (isAtRest && shouldContinueAsNew(run)) await continueAsNew(run);
       await makeMove(move, run, origin);
     }
     return (await endRun(run, run.state.stop, origin)) as RunResult<Output>;

@@ -164,6 +164,7 @@ function requestFor(
     limit: state.deadline,
     yieldAt,
     contextTokens: purpose === 'compaction' ? compactionTokens(state, policy) : state.contextTokens,
+    room: state.room,
     workarounds: state.workarounds?.[fallback],
     nudge: nudgeFor(state, fallback),
     words: isTimed ? wordsWithin(state, timeLeft(yieldAt ?? state.deadline, Date.now())) : undefined,

@@ -16,6 +16,7 @@ import { hasPassed, timeLeft } from '../src/core/budget.ts';
 import { endingEvents } from '../src/core/ending.ts';
 import type { LogTail } from '../src/core/events.ts';
 import { partialWorkOf } from '../src/core/partial-work.ts';
+import { draftOfAnswer } from '../src/core/phases.ts';
 import type { RunStatus, RunTexts } from '../src/core/run-status.ts';
 import type { StopCause } from '../src/core/stop-cause.ts';
 import type { Run } from './run.ts';
@@ -34,6 +35,7 @@ export async function endRun(
   origin: Origin | undefined,
 ): Promise<RunStatus<unknown> & Pick<ChildResult, 'handover' | 'answeredBy'>> {
   run.end(endingEvents(run.state, stop));
+  if (run.state.round?.answer) run.texts = textsOfRounds(run);
   const { runId, agent, policy } = run.state;
   const tail = run.log.tail();
   const leaveTheRest = (): Promise<unknown> =>
@@ -55,6 +57,13 @@ export async function endRun(
   if (sealed) run.storeError = undefined;
   const status = run.conclude(texts, warnings);
   return { ...status, ...(run.state.lineage && { handover: texts.handover, answeredBy: run.state.answeredBy }) };
+}
+
+/** The answer of an earlier round is at hand as the run's draft, which has also come through any continue-as-new. */
+function textsOfRounds({ state, texts }: Run): RunTexts {
+  if (state.stop!.reason !== null) return { partial: texts.partial };
+  const draft = draftOfAnswer(state);
+  return draft ? { output: draft.output, abridged: draft.abridged } : texts;
 }
 
 /** Stores the end of the log, and returns the run's texts, or `undefined` if that takes too long. */

@@ -1,43 +1,48 @@
-import type { ChildResult } from '../src/contract/activities.ts';
+import type { Brief, ChildResult } from '../src/contract/activities.ts';
+import { timeLeft } from '../src/core/budget.ts';
 import { lineageFor } from '../src/core/children.ts';
 import { draftShareOfPhases, writesDrafts } from '../src/core/drafts.ts';
+import type { EventBody } from '../src/core/events.ts';
+import { allowanceOfPhase, nextPhase, shareOfPhase, type PhaseTurn } from '../src/core/phases.ts';
 import { toolCallId } from '../src/core/run-state.ts';
+import type { RunTexts } from '../src/core/run-status.ts';
 import { useRecord } from './run-activity.ts';
 import { runChild, type ChildOptions } from './run-child.ts';
 import type { Run } from './run.ts';
 
 /**
  * Runs the next phase, on its share of the time that is left: so what one does not use goes to those after it. A phase
- * that ends badly hands over what it has, and the last one's ending is the run's. A request to finish skips to that.
+ * that ends badly hands over what it has, and the last one's ending is the run's. A request to finish skips to that. In a
+ * run of rounds, the last phase's answer is kept instead, and the phases may start again.
  */
 export async function runPhase(run: Run): Promise<void> {
   for (const message of run.state.inbox) run.emit({ type: 'message', ...message });
-  const brief = await useRecord(run, (activities, tail) => activities.timeboxBriefPhase({ tail }));
-  if (brief === undefined) return;
+  const chosen = await choosePhase(run);
+  if (chosen === undefined) return run.isOver() ? undefined : run.stop({ reason: null });
 
-  const phases = run.policy.phases!;
-  const index = run.state.finishing ? phases.length - 1 : run.state.steps;
-  const isLast = index === phases.length - 1;
-  const { agent, share } = phases[index]!;
-  const sharesLeft = phases
-    .slice(index)
-    .reduce((sum, phase) => sum + phase.share, isLast ? 0 : draftShareOfPhases(run.state));
-  // A phase would judge `'auto'` by its own share of the budget, and not by the whole.
-  const draft = run.policy.draft === undefined ? undefined : writesDrafts(run.state);
+  const { turn, brief } = chosen;
+  const { phases, rounds, reserve, countdown } = run.policy;
+  const isLast = turn.index === phases!.length - 1;
+  const { agent } = phases![turn.index]!;
+  const share = shareOfPhase(run.state, turn, draftShareOfPhases(run.state), Date.now());
+  const draft = draftSettingOf(run, turn);
+  const step = rounds ? run.state.steps + 1 : turn.index + 1;
 
-  run.emit({ type: 'phase_started', step: index + 1, name: agent });
+  run.emit({ type: 'phase_started', step, name: agent, ...(rounds && { round: turn.round, phase: turn.index }) });
+  const lineage = lineageFor(run.state, run.policy);
   const { ended, result } = await runChild(
     run,
-    { id: toolCallId(index + 1, 0), name: agent },
-    { agent, prompt: brief.value, share: share / sharesLeft },
+    { id: toolCallId(step, 0), name: agent },
+    { agent, prompt: brief.text, share },
     {
-      lineage: lineageFor(run.state, run.policy),
-      settings: { reserve: run.policy.reserve, countdown: run.policy.countdown, draft },
+      lineage: { ...lineage, allowance: allowanceOfPhase(run.state, lineage.allowance), reports: brief.reports },
+      settings: { reserve, countdown, draft },
       isCut: () => !isLast && run.state.finishing === true,
       toPassOn: passingOn(run),
     },
   );
 
+  if (isLast && rounds && (turn.round > 1 || result?.reason === null)) return endRound(run, ended, result);
   if (result?.draft && (isLast ? result.reason !== null : draft)) await adoptDraft(run, result);
   if (isLast && result) {
     const { reason, error, forced, cutStage, endedAt } = result;
@@ -52,14 +57,67 @@ export async function runPhase(run: Run): Promise<void> {
   run.texts = { ...(hasAnswer ? { output: result.output } : { partial }), abridged: result?.abridged };
 }
 
-async function adoptDraft(run: Run, { runId: phaseId, agent: phase, draft }: ChildResult): Promise<void> {
+/** Returns `undefined` if the run is over, or its rounds are. A later round goes on only if the agent's `repeat` says so. */
+async function choosePhase(run: Run): Promise<{ turn: PhaseTurn; brief: Brief } | undefined> {
+  const turn = nextPhase(run.state, Date.now());
+  if (turn === undefined) return undefined;
+
+  const { agent, deadline } = run.state;
+  const phases = run.policy.phases!;
+  const repeat = turn.round > 1 ? { agent, round: turn.round, phase: phases[turn.index]!.agent, deadline } : undefined;
+  const briefed = await useRecord(run, (activities, tail) =>
+    activities.timeboxBriefPhase({ tail, repeat: repeat && { ...repeat, now: Date.now() }, givesBrief: true }),
+  );
+  if (briefed === undefined) return undefined;
+  const brief = typeof briefed.value === 'string' ? { text: briefed.value } : briefed.value;
+  // A request to finish may have come meanwhile.
+  if (repeat === undefined) return { turn: nextPhase(run.state, Date.now())!, brief };
+
+  run.warn(brief.warnings);
+  if (!brief.isDeclined) return { turn, brief };
+  // An answer that was written before the user's latest message is not the last word.
+  const hasNewMessage = run.state.round!.hasNewMessage || run.state.inbox.length > 0;
+  return hasNewMessage ? { turn: { ...turn, index: phases.length - 1 }, brief } : undefined;
+}
+
+/**
+ * A phase would judge `'auto'` by its own share of the budget, and not by the whole. In a later round it writes no draft,
+ * which would replace a whole answer with a part of one.
+ */
+function draftSettingOf({ policy, state }: Run, { round }: PhaseTurn): boolean | undefined {
+  if (round > 1) return false;
+  return policy.draft === undefined ? undefined : writesDrafts(state);
+}
+
+/** Makes a round's answer the run's draft. A later round that has none ends the run, with the answer from before it. */
+async function endRound(run: Run, ended: EventBody, result: ChildResult | undefined): Promise<void> {
+  run.emit(ended);
+  const { round, finishing, deadline, inbox } = run.state;
+  const { number, answer } = round!;
+  if (result === undefined || answer?.round !== number) {
+    const why = result?.reason === null ? 'was hurried' : `ended with no answer (${result?.reason ?? 'cut'})`;
+    run.warn([`Round ${number} ${why}, so the answer of round ${answer!.round} stands.`]);
+    return run.stop({ reason: null });
+  }
+
+  run.texts = { output: result.output, abridged: result.abridged };
+  // With no round to follow, a draft would only take time from the final report.
+  const isFinal = (finishing && inbox.length === 0) || timeLeft(deadline, Date.now()) < run.policy.rounds!.leastMs;
+  if (isFinal) run.stop({ reason: null });
+  else await adoptDraft(run, result, run.texts);
+}
+
+/** Makes the phase's `answer`, or else its own draft, the draft of the run. */
+async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Promise<void> {
+  const { runId: phaseId, agent: phase, draft, endedAt } = result;
   const adopted = await useRecord(run, (activities, tail) =>
-    activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, now: Date.now() }),
+    activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, answer, now: Date.now() }),
   );
   if (!adopted?.value) return;
   const { output, abridged, warnings } = adopted.value;
   run.warn(warnings);
-  run.emit({ type: 'draft_written', output, abridged, step: run.state.steps, writtenAt: Date.parse(draft!.at) });
+  const writtenAt = Date.parse(answer ? endedAt : draft!.at);
+  run.emit({ type: 'draft_written', output, abridged, step: run.state.steps, writtenAt });
 }
 
 /** The user's messages, and a request to finish, are for the phase that is running. */

@@ -1,6 +1,6 @@
 import { parseDuration, type Duration } from '../core/duration.ts';
 import { TIME_BUDGET_NOTICE } from '../core/messages.ts';
-import { TUNING, type Policy } from '../core/policy.ts';
+import { ROUND_TUNING, TUNING, type Policy } from '../core/policy.ts';
 import { parseReserve } from '../core/reserve.ts';
 import type { Agent, Tool } from './agent.ts';
 import { HOOK_NAMES } from './hooks.ts';
@@ -27,7 +27,9 @@ export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
     prices: agent.prices,
     idleTimeoutMs: optionalMs(agent.idleTimeout, 'idleTimeout'),
     compaction: agent.compaction === true ? {} : agent.compaction || undefined,
-    phases: agent.phases?.map((phase) => ({ agent: phase.agent.name, share: phase.share })),
+    phases: agent.phases?.map(({ agent: { name }, share, rounds }) => ({ agent: name, share, rounds })),
+    rounds: agent.repeat && { ...ROUND_TUNING, most: agent.maxRounds ?? 10 },
+    flagsRepeats: agent.flagRepeats || undefined,
     hookTimeoutMs: hookTimeoutMsOf(agent),
     tuning: TUNING,
     savesWork: true,

@@ -18,8 +18,10 @@ export type ModelSettings = Omit<
 /** A Standard Schema (Zod, Valibot, ArkType) or an AI SDK `jsonSchema()` that gives a `Value`. */
 type SchemaOf<Value> = { '~standard': { types?: { output: Value } | undefined } } | { _type: Value };
 
-/** What `instructions` and `report` are told of their run. */
+/** What `instructions`, `report` and the like are told of their run. */
 interface RunView<Context> {
+  /** What the run was asked. For a phase, the reports before it follow the task. */
+  prompt: string;
   artifacts: ArtifactReader;
   context: Context;
 }
@@ -30,11 +32,24 @@ interface ReportView<Context> extends RunView<Context>, Pick<ToolContext, 'saveA
   isDraft?: boolean;
 }
 
+/** What `repeat` is given. */
+interface RoundView<Context> extends RunView<Context> {
+  /** The round that would go on, from 2, and the name of the agent whose phase would start. */
+  round: number;
+  phase: string;
+  /** The latest answer, and then what each phase has reported since. */
+  reports: { phase: string; text: string }[];
+  /** Time to the deadline, or `Infinity` without one. */
+  remainingMs: number;
+}
+
 /** One of several agents that work in turn. */
 export interface Phase<Output = unknown> {
   agent: Agent<Output>;
   /** Its part of the budget, in proportion to the other phases' shares. */
   share: number;
+  /** With `repeat`: limits it to the first round, or to the later ones. The last phase is in every round. */
+  rounds?: 'first' | 'later';
 }
 
 /** A model, its instructions and tools, and the limits that it works within. It is plain data: spread it to vary it. */
@@ -51,6 +66,18 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   modelSettings?: ModelSettings;
   /** The system prompt, or a function that makes it. Like the tools' definitions, it is fixed as a run starts. */
   instructions?: string | ((run: RunView<NoInfer<Context>>) => string | Promise<string>);
+  /**
+   * Entries that follow the instructions, best first. The model gets the first that fit in 120,000 characters, and fewer
+   * each time that its provider says that the request is too long.
+   */
+  material?(run: RunView<NoInfer<Context>>): string[] | Promise<string[]>;
+  /**
+   * A sentence that ends the run's own messages to the model: the countdown, the notice, and the call for a draft or a last
+   * turn. Phases and sub-agents that have none use it too.
+   */
+  reminder?: string | ((run: RunView<NoInfer<Context>>) => string);
+  /** Whether the model is told when it repeats a tool call, also with trivial differences. Default: false. */
+  flagRepeats?: boolean;
   tools?: { [Name in keyof Schemas]: Tool<Schemas[Name], NoInfer<Context>> };
   /** Types and checks the `context` that each run is given. Without it, a run may have any context, or none. */
   contextSchema?: SchemaOf<Context>;
@@ -58,6 +85,13 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   output?: SchemaOf<Output> | { parseCompleteOutput(answer: { text: string }, about: never): Promise<Output> };
   /** Agents that work in turn under one budget, in place of instructions and tools. The last gives the answer. */
   phases?: readonly [...Phase[], Phase<Output>];
+  /**
+   * Makes the phases repeat in rounds, while another fits the budget. It is asked before each phase of a later round, and
+   * `false` completes the run with the latest answer.
+   */
+  repeat?(run: RoundView<NoInfer<Context>>): boolean | Promise<boolean>;
+  /** With `repeat`: the most rounds, the first included. Default: 10. */
+  maxRounds?: number;
   /** After these steps, one call with tools off concludes. Default: 250. */
   maxSteps?: number;
   /** Default: 8. */
@@ -110,10 +144,10 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   compaction?: boolean | { contextWindow: number };
   /**
    * Makes the text that the caller gets: the run's `output`, or its `partial` if it has no answer. It runs as the run
-   * ends, so at a cutoff it has about a second. If it throws, the model's own text stands. It also runs on each draft, with
-   * `isDraft` set and the `result` that the run would have if the draft were its answer.
+   * ends, so at a cutoff it has about a second. If it throws or returns `undefined`, the model's own text stands. It also
+   * runs on each draft, with `isDraft` set and the `result` that the run would have if the draft were its answer.
    */
-  report?(run: ReportView<NoInfer<Context>>): string | Promise<string>;
+  report?(run: ReportView<NoInfer<Context>>): string | undefined | Promise<string | undefined>;
   /** Runs at most once, after a run that completed. It does not delay the result. */
   onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */
@@ -151,6 +185,8 @@ export interface ToolContext<Context = any> {
   sleep(this: void, ms: number): Promise<void>;
   /** Tells a run with an `idleTimeout` that this call is getting somewhere. It moves no deadline. */
   reportProgress(this: void): void;
+  /** The files that the run at the top, and all below it, have saved. */
+  artifacts: ArtifactReader;
   /** Saves a file durably, in the record of the run at the top. Saving a name again replaces it. */
   saveArtifact(this: void, name: string, data: string | Uint8Array): Promise<void>;
 }

@@ -66,6 +66,8 @@ function durationUpTo(longest: string): Check {
 /** A run of phases makes no model call of its own, so these would have no effect on it. */
 const SETTINGS_OF_A_PHASE = [
   'instructions',
+  'material',
+  'flagRepeats',
   'tools',
   'output',
   'maxSteps',
@@ -82,6 +84,9 @@ const CHECKS: Record<keyof Agent, Check> = {
   fallbacks: listOf(model),
   modelSettings: object,
   instructions,
+  material: hook,
+  reminder: (value, label) => typeof value === 'function' || text(value, label),
+  flagRepeats: flag,
   tools(tools: Record<string, Tool>, label) {
     object(tools, label);
     for (const [toolName, tool] of Object.entries(tools)) checkTool(toolName, tool, `${label}[${quote(toolName)}]`);
@@ -92,9 +97,14 @@ const CHECKS: Record<keyof Agent, Check> = {
     listOf((phase, place) => {
       object(phase?.agent, `${place}.agent`);
       positive(phase.share, `${place}.share`);
+      const inRounds = must("'first' or 'later'", (value) => value === 'first' || value === 'later');
+      if (phase.rounds !== undefined) inRounds(phase.rounds, `${place}.rounds`);
     })(phases, label);
     must('at least one phase', () => phases.length > 0)(phases, label);
+    must('a list whose last phase is in every round', () => phases.at(-1).rounds === undefined)(phases, label);
   },
+  repeat: hook,
+  maxRounds: count,
   maxSteps: count,
   maxConcurrentTools: count,
   maxAttempts: count,
@@ -165,6 +175,11 @@ export function checkAgent(agent: Agent): void {
   ];
   if (problems.length > 0) throw invalidInput(listProblems(problems));
   if (agent.report && agent.output) throw invalidInput(`Agent "${agent.name}" has a report and an output. Keep one.`);
+  if (agent.repeat && !agent.phases)
+    throw invalidInput(`Agent "${agent.name}" has a repeat. Give it phases to repeat.`);
+  if (!agent.repeat && (agent.maxRounds !== undefined || agent.phases?.some(({ rounds }) => rounds))) {
+    throw invalidInput(`Agent "${agent.name}" has settings for rounds. Give it a repeat, which says when to go on.`);
+  }
   const misplaced = agent.phases && SETTINGS_OF_A_PHASE.find((setting) => agent[setting] !== undefined);
   if (misplaced) throw invalidInput(`Agent "${agent.name}" has phases. Set ${misplaced} on a phase's agent instead.`);
 }

@@ -16,13 +16,14 @@ export function withText(
   }
   const result = last?.role === 'tool' && placement === 'tool-result' ? last.content.at(-1) : undefined;
   if (last?.role === 'tool' && result?.type === 'tool-result') {
-    const content = last.content.with(-1, { ...result, output: extended(result.output, text) });
+    const content = last.content.with(-1, { ...result, output: withOutputText(result.output, text) });
     return messages.with(-1, { ...last, content });
   }
   return [...messages, { role: 'user', content: [{ type: 'text', text }] }];
 }
 
-function extended(output: LanguageModelV3ToolResultOutput, text: string): LanguageModelV3ToolResultOutput {
+/** A tool's output with `text` after it. */
+export function withOutputText(output: LanguageModelV3ToolResultOutput, text: string): LanguageModelV3ToolResultOutput {
   if (output.type === 'content') return { ...output, value: [...output.value, { type: 'text', text }] };
   const type = output.type.startsWith('error') ? 'error-text' : 'text';
   return { type, value: `${outputText(output)}\n\n${text}` };

@@ -1,5 +1,14 @@
 import type { Allowance, Prices } from '../core/allowance.ts';
-import type { AttemptFailure, EventOf, LogTail, Purpose, RateLimitWait, RunKey, Watcher } from '../core/events.ts';
+import type {
+  AttemptFailure,
+  EventOf,
+  LogTail,
+  Purpose,
+  RateLimitWait,
+  RunKey,
+  Span,
+  Watcher,
+} from '../core/events.ts';
 import type { Workaround } from '../core/model-failure.ts';
 import type { PartialWork } from '../core/partial-work.ts';
 import type { Nudge } from '../core/messages.ts';
@@ -39,6 +48,8 @@ export interface ModelRequest extends CallRequest {
   yieldAt?: number;
   /** About how long the request is. For a compaction, how long it may be. */
   contextTokens: number;
+  /** After an overflow: how many characters of material and of earlier phases' reports it may have. */
+  room?: number;
   /** What this model has needed earlier in the run. */
   workarounds?: Workaround[];
   /** Set when replies to this request were of no use, so that it must not be sent again as it was. */
@@ -124,6 +135,16 @@ export interface JoinRequest {
 /** What a run tells its parent. */
 export type ChildResult = RunResult<unknown> & Pick<RunTexts, 'handover'> & Pick<RunState, 'answeredBy'>;
 
+/** The prompt for a phase. */
+export interface Brief {
+  text: string;
+  /** Where it has the reports of earlier phases. The rest is what the user said. */
+  reports?: Span[];
+  /** Set when the agent's `repeat` was asked, and did not say to go on. */
+  isDeclined?: boolean;
+  warnings?: string[];
+}
+
 /** The activities that a worker registers. The names carry a prefix because they share a worker with its host's. */
 export interface Activities {
   /** Fixes the agent's instructions and tools in the record, and copies in the run that it `resumes`. */
@@ -151,8 +172,16 @@ export interface Activities {
     id: string;
     attempt: number;
   }): Promise<ToolOutcome | 'started' | 'not_started'>;
-  /** Gives the prompt for a phase: the task, and what the phases before it handed over. */
-  timeboxBriefPhase(request: { tail: LogTail }): Promise<string>;
+  /**
+   * Gives the prompt for a phase: the task, and what the phases before it handed over. An earlier release asks without
+   * `givesBrief`, and its histories hold the text alone.
+   */
+  timeboxBriefPhase(request: {
+    tail: LogTail;
+    givesBrief?: true;
+    /** For a phase of a later round: what the agent's `repeat` is to be asked about. */
+    repeat?: { agent: string; round: number; phase: string; deadline: number | null; now: number };
+  }): Promise<Brief | string>;
   timeboxWriteLog(request: { tail: LogTail }): Promise<void>;
   /** Makes the draft of the phase that is run `phaseId` the run's own. Returns `null` if it is no answer for the run. */
   timeboxAdoptDraft(request: {
@@ -160,6 +189,8 @@ export interface Activities {
     agent: string;
     phaseId: string;
     phase: string;
+    /** The phase's answer, if that is to be the draft. */
+    answer?: RunTexts;
     now: number;
   }): Promise<(RunTexts & { warnings?: string[] }) | null>;
   /** Writes the report and the end of the log. Returns the partial work that is pointed to, and a hand-over if asked. */

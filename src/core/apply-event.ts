@@ -1,6 +1,8 @@
+import { needsCompaction } from './compaction.ts';
 import { isStep } from './continuation.ts';
 import type { EventOf, RequestedCall, LogEvent } from './events.ts';
 import { withFinding } from './partial-work.ts';
+import { withPhaseEnded, withPhaseStarted, withUserMessage } from './phases.ts';
 import { addLatency } from './reserve.ts';
 import { missesAfterReply, withFailure } from './retry.ts';
 import { promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
@@ -72,9 +74,10 @@ function changes(state: RunState, event: LogEvent): Changes {
     case 'warning':
       return { warnings: [...(state.warnings ?? []), event.text] };
     case 'phase_started':
-      return openStep(state, event.step, [
-        { name: event.name, timeoutMs: 0, child: { agent: event.name, prompt: '' } },
-      ]);
+      return {
+        ...openStep(state, event.step, [{ name: event.name, timeoutMs: 0, child: { agent: event.name, prompt: '' } }]),
+        ...(event.round !== undefined && { round: withPhaseStarted(state, event) }),
+      };
     case 'approval_requested': {
       const timeoutMs = state.openCalls.find(({ id }) => id === event.id)?.approval?.timeoutMs;
       const expiresAt = timeoutMs === undefined ? undefined : event.at + timeoutMs;
@@ -110,6 +113,7 @@ function addMessage(state: RunState, { kind, text }: EventOf<'message'>): Change
   return {
     inbox: state.inbox.filter((_, index) => index !== queued),
     ...(kind === 'prompt' && { prompt: promptStart(text) }),
+    ...(kind === 'steer' && state.round && { round: withUserMessage(state) }),
     noticed: state.noticed || kind === 'notice',
     counted: state.counted || kind === 'countdown',
     contextTokens: state.contextTokens + estimateTokens(text),
@@ -159,13 +163,14 @@ function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): C
 function addFailure(state: RunState, { failure, at }: EventOf<'model_call_failed'>): Changes {
   const { purpose, fallback } = state.modelCall;
   const { workarounds = {} } = state;
-  const { workaround } = failure;
+  const { workaround, shorter } = failure;
   return {
     ...closeModelCall(state, failure.usage),
     failures: withFailure(state, { ...failure, at, fallback }),
     ...(workaround && { workarounds: { ...workarounds, [fallback]: [...(workarounds[fallback] ?? []), workaround] } }),
     ...noteAnswers(state, failure.address === undefined || failure.isUnreachable ? [] : [failure.address]),
-    overflows: state.overflows + (failure.kind === 'context_overflow' && purpose !== 'draft' ? 1 : 0),
+    overflows: state.overflows + (needsCompaction(failure) && purpose !== 'draft' ? 1 : 0),
+    ...(shorter && { room: shorter.room, contextTokens: Math.max(0, state.contextTokens - shorter.savedTokens) }),
   };
 }
 
@@ -196,6 +201,7 @@ function updateCall(
 }
 
 function endCall(state: RunState, event: EventOf<'tool_call_ended'>): Changes {
+  const usage = addUsage(state.usage, event.usage);
   return {
     toolCalls: state.toolCalls.map((call) =>
       call.id === event.id ? { ...call, state: event.state, ...(event.forced && { forced: true }) } : call,
@@ -203,7 +209,8 @@ function endCall(state: RunState, event: EventOf<'tool_call_ended'>): Changes {
     openCalls: state.openCalls.filter(({ id }) => id !== event.id),
     findings: withFinding(state.findings, event),
     ...noteAnswers(state, event.answeredBy),
-    usage: addUsage(state.usage, event.usage),
+    usage,
+    ...(state.round && { round: withPhaseEnded({ ...state, usage }, event) }),
     contextTokens: state.contextTokens + (event.tokens ?? estimateTokens(event.text ?? '')),
     progressAt: event.at,
   };

@@ -50,6 +50,7 @@ export function lineageFor(parent: RunState, policy: Policy): Lineage {
     prices: policy.prices,
     finishing: parent.finishing,
     answeredBy: parent.answeredBy,
+    reminder: policy.reminder,
   };
 }
 
@@ -61,6 +62,7 @@ export function inherit(policy: Policy, lineage: Lineage | undefined): Policy {
     ...policy,
     maxDepth: Math.min(policy.maxDepth, lineage.maxDepth),
     ...(Object.keys(allowance).length > 0 && { allowance }),
+    ...(lineage.reminder && { reminder: policy.reminder ?? lineage.reminder }),
     ...(lineage.prices && { prices: { ...lineage.prices, ...policy.prices } }),
   };
 }

@@ -1,3 +1,4 @@
+import type { AttemptFailure } from './events.ts';
 import type { Policy } from './policy.ts';
 import type { RunState } from './run-state.ts';
 
@@ -7,11 +8,16 @@ const MAX_OVERFLOWS = 3;
 const SUMMARISED_RATIO = 0.6;
 const LEAST_SUMMARISED_TOKENS = 500;
 
+/** Whether a failure is an overflow that a shorter opening is not going to mend. */
+export function needsCompaction({ kind, shorter }: AttemptFailure): boolean {
+  return kind === 'context_overflow' && shorter === undefined;
+}
+
 /** Whether to summarise before the next call. A last turn, or one that is under way, does so only if it must. */
 export function isCompactionDue(state: RunState, { compaction }: Policy, isLanding: boolean): boolean {
   const hasHistory = state.steps > 0 || state.resumes !== undefined || state.unfinished !== undefined;
   if (compaction === undefined || !hasHistory || state.overflows > MAX_OVERFLOWS) return false;
-  if (state.failures.some(({ kind }) => kind === 'context_overflow')) return true;
+  if (state.failures.some(needsCompaction)) return true;
   if (isLanding || state.unfinished || state.compacted) return false;
   return state.contextTokens > FULL_RATIO * (compaction.contextWindow ?? Infinity);
 }

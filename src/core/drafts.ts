@@ -1,4 +1,5 @@
 import { timeLeft } from './budget.ts';
+import { isBeforeFirstAnswer } from './phases.ts';
 import type { Policy, Tuning } from './policy.ts';
 import { workLimit } from './reserve.ts';
 import type { RunState } from './run-state.ts';
@@ -18,7 +19,7 @@ export function isDraftDue(state: RunState, policy: Policy, now: number): boolea
   const budgetMs = deadline! - startedAt;
   const marks = (policy.draftAt ?? tuning.draft.at).map((share) => startedAt + share * budgetMs);
   const isDue = policy.phases
-    ? steps === policy.phases.length - 1
+    ? isBeforeFirstAnswer(state, now)
     : marks.some((mark) => mark <= now && mark > (lastDraftTry?.at ?? -Infinity));
   return isDue && expectedDraftMs(state, tuning, budgetMs) <= timeLeft(draftLimit(state, now), now);
 }
@@ -40,5 +41,5 @@ export function draftLimit(state: RunState, now: number): number {
 /** What a run of phases sets aside for the draft before its last phase, in proportion to the phases' own shares. */
 export function draftShareOfPhases(state: RunState): number {
   const { phases, tuning } = state.policy!;
-  return writesDrafts(state) ? tuning!.draft.shareOfLastPhase * phases!.at(-1)!.share : 0;
+  return writesDrafts(state) && !state.round?.answer ? tuning!.draft.shareOfLastPhase * phases!.at(-1)!.share : 0;
 }

@@ -44,14 +44,23 @@ export function refuseToolCall({ id, name }: { id: string; name: string }, probl
 /** The events that end a run: one for each open call and each message of the user's that waits, then the terminal one. */
 export function endingEvents(state: RunState, cause: StopCause): EventBody[] {
   const { modelCall, openCalls, inbox } = state;
-  const stop = withProviderError(state, cause);
-  const reason = stop.reason ?? 'tools_off';
+  const stop = completionByRound(state, cause) ?? withProviderError(state, cause);
+  const reason = cause.reason ?? 'tools_off';
   return [
     ...(modelCall.isOpen ? [{ type: 'model_call_cut', call: modelCall.number, reason } as const] : []),
     ...openCalls.map((call) => cutToolCall(call, call.state === 'running', reason)),
     ...inbox.filter(({ kind }) => kind === 'steer').map((message) => ({ type: 'message', ...message }) as const),
     { type: 'run_ended', status: statusOf(stop), ...stop },
   ];
+}
+
+/**
+ * A run that has the answer of a round could have completed with it. So whatever ends a later round, the deadline
+ * included, the run still does. Only a caller who cancels it has asked for no answer.
+ */
+function completionByRound({ round }: RunState, cause: StopCause): StopCause | undefined {
+  if (round?.answer === undefined || statusOf(cause) === 'cancelled') return undefined;
+  return { reason: null, forced: round.answer.forced ?? false };
 }
 
 /** A run that was cut in an outage names the provider's error. "The deadline came" alone would hide the real cause. */

@@ -22,7 +22,13 @@ export interface Lineage {
   finishing?: boolean;
   /** The addresses that are known not to be mistyped. */
   answeredBy?: string[];
+  reminder?: string;
+  /** For a phase: where its prompt has the reports of earlier phases, which may be shortened. */
+  reports?: Span[];
 }
+
+/** A part of a text, from one index up to another. */
+export type Span = [from: number, to: number];
 
 /**
  * Why a reply with no tool calls is not the end of the model's turn. The turn goes on after a provider's `pause`, and
@@ -80,6 +86,8 @@ export interface AttemptFailure extends Omit<ModelFailure, 'kind'> {
   address?: string;
   /** Set when no request was made, since the provider had just refused another run's. It is not counted as an attempt. */
   isUnsent?: true;
+  /** Set on an overflow that is met by sending only `room` characters of the run's material and of earlier reports. */
+  shorter?: { room: number; savedTokens: number };
 }
 
 /** What holds a call back: one of the options of `rateLimit`, or the slowing down after a 429. */
@@ -161,7 +169,8 @@ export type EventBody =
   | ({ type: 'draft_written'; writtenAt?: number } & Omit<Draft, 'at'>)
   /** Something that the user should know of a provider, a tool or a callback. A run has each one once. */
   | { type: 'warning'; text: string }
-  | { type: 'phase_started'; step: number; name: string }
+  /** In a run of rounds, `round` counts from 1, and `phase` is the place in the agent's `phases`, from 0. */
+  | { type: 'phase_started'; step: number; name: string; round?: number; phase?: number }
   | { type: 'approval_requested'; id: string; name: string; input: string }
   | { type: 'approval_decided'; id: string; approved: boolean; reason?: string }
   | { type: 'tool_call_started'; id: string; name: string; timeoutMs?: number; runId?: string }

@@ -50,6 +50,12 @@ export function nudgeMessage(kind: Nudge['kind'], times: number, hasTools: boole
   return `${what}${times > 1 ? ` (${times} times in a row)` : ''}. ${how}`;
 }
 
+/** What follows the result of a call that has been made `times` times. A long result is still read on by the same call. */
+export function repeatMessage(times: number, hasUnread: boolean): string {
+  const next = `${hasUnread ? 'Read on, try' : 'Try'} something different, or answer with what you have.`;
+  return `You are repeating yourself: you have made this call, or one much like it, ${times} times. ${next}`;
+}
+
 export const DONE_MARKER = 'TASK COMPLETE';
 
 export const CONCLUSION_PROMPT =

@@ -29,7 +29,13 @@ export interface Policy extends RunSettings {
   prices?: Prices;
   idleTimeoutMs?: number;
   compaction?: { contextWindow?: number };
-  phases?: { agent: string; share: number }[];
+  phases?: { agent: string; share: number; rounds?: 'first' | 'later' }[];
+  /** Set when the phases may repeat. `most` is how many rounds there may be. */
+  rounds?: typeof ROUND_TUNING & { most: number };
+  /** What ends each message that the run itself adds for the model. */
+  reminder?: string;
+  /** Set when the model is told of a tool call that it has made before. */
+  flagsRepeats?: true;
   /** Set when the agent has a hook. */
   hookTimeoutMs?: number;
   /** Absent in a run that the first release opened. Such a run keeps that release's rules, so that it still replays. */
@@ -80,6 +86,16 @@ export const TUNING = {
 };
 
 export type Tuning = typeof TUNING;
+
+/** The same for a run of rounds. */
+export const ROUND_TUNING = {
+  /** What must be left for a round to start, of time, tokens and cost, over what the round before it took. */
+  overLastRound: 1.25,
+  leastMs: 10_000,
+  /** What a later round holds back for its last phase, over what that took before, and up to a share of the time left. */
+  overLastAnswer: 1.5,
+  mostForAnswer: 0.8,
+};
 
 /** On a worker with few runs, a call whose worker has been silent for this long is taken for lost. */
 export const USUAL_HEARTBEAT_TIMEOUT_MS = 5000;

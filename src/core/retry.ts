@@ -47,11 +47,14 @@ export function planAttempt(state: RunState, policy: Policy, purpose: Purpose = 
     return { reason: REASON_BY_KIND[last.kind], error: last.message };
   }
 
-  // A lost worker is not the provider's fault, and a workaround or a compaction makes another request of it. So none of
-  // these costs an attempt or a wait.
+  // A lost worker is not the provider's fault, and a workaround, a shorter opening or a compaction makes another request
+  // of it. So none of these costs an attempt or a wait.
   const counted = state.failures.filter(
-    ({ kind }) =>
-      kind !== 'worker_lost' && kind !== 'incompatible' && !(kind === 'context_overflow' && purpose === 'compaction'),
+    ({ kind, shorter }) =>
+      shorter === undefined &&
+      kind !== 'worker_lost' &&
+      kind !== 'incompatible' &&
+      !(kind === 'context_overflow' && purpose === 'compaction'),
   );
   const plans = Array.from({ length: 1 + (policy.fallbacks ?? 0) }, (_, fallback) => {
     const own = counted.filter((failure) => failure.fallback === fallback);

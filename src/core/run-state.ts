@@ -66,6 +66,34 @@ export type FailedAttempt = AttemptFailure & { at: number; fallback: number };
 /** By model: in how many calls in a row it has failed while another model replied, and the step of the latest. */
 export type Misses = Record<number, { count: number; step: number }>;
 
+export interface Spending {
+  ms: number;
+  tokens: number;
+  cost: number;
+}
+
+/** Where a run of rounds stands. */
+export interface Round {
+  number: number;
+  /** The place of the latest phase to start. */
+  phase: number;
+  /** What the run had spent as this round started, and as that phase did. */
+  from: Spending;
+  phaseFrom: Spending;
+  /** Whether the user has said something that no last phase has seen. */
+  hasNewMessage: boolean;
+  /** The latest answer, with which the run completes unless it gets another: the call that gave it, and what it took. */
+  answer?: {
+    call: string;
+    step: number;
+    round: number;
+    length: number;
+    forced?: true;
+    ofRound: Spending;
+    ofPhase: Spending;
+  };
+}
+
 /** Where a run's wall clock went. The parts add up to its length: an instant counts once, however many calls overlap. */
 export type TimeSpent = Record<`${Stage}Ms`, number>;
 
@@ -129,6 +157,7 @@ export interface RunState extends TimeBounds {
   draft?: Draft;
   /** When the latest draft was written, cut or skipped, and after which step. */
   lastDraftTry?: { at: number; step: number };
+  round?: Round;
   /** How many replies in a row held no call that could run. */
   invalidReplies: number;
   invalidOutputs: number;
@@ -138,6 +167,8 @@ export interface RunState extends TimeBounds {
   /** Since the last step. */
   overflows: number;
   compacted: boolean;
+  /** After an overflow: how many characters of material and of earlier phases' reports a request may have. */
+  room?: number;
 
   toolCalls: ToolCallStatus[];
   /** The calls that have no result yet. */

@@ -1,12 +1,15 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LanguageModelV3Message, LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
+import { needsCompaction } from '../core/compaction.ts';
 import { isStep } from '../core/continuation.ts';
-import type { EventOf, LogEvent } from '../core/events.ts';
+import type { EventOf, LogEvent, Span } from '../core/events.ts';
+import { repeatMessage } from '../core/messages.ts';
 import type { Policy } from '../core/policy.ts';
 import { toolCallId } from '../core/run-state.ts';
-import { withText } from '../agent/message-text.ts';
+import { withOutputText, withText } from '../agent/message-text.ts';
 import { textOf, type Messages, type StoredReply, type StoredResult, type Unread } from './record-entries.ts';
+import { RepeatedCalls } from './repeated-calls.ts';
 import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
 
 /** A tool call of the latest step. */
@@ -22,17 +25,28 @@ export interface StepCall {
   result?: Pick<StoredResult, 'output' | 'unread'>;
 }
 
+/** The messages that the run itself adds, and that the model's answer may follow straight after. */
+const REMINDED_KINDS = new Set<string | undefined>(['notice', 'countdown', 'carry_on', 'extension']);
+
 /** The messages that a run's events add up to. It grows with each batch, so a step costs the same however late. */
 export class Conversation {
   readonly #record: RunRecord;
   #messages: Messages;
-  #policy: Pick<Policy, 'messagePlacement' | 'countdownPlacement' | 'phases'> = { messagePlacement: 'user' };
+  #policy: Pick<Policy, 'messagePlacement' | 'countdownPlacement' | 'phases' | 'reminder' | 'flagsRepeats'> = {
+    messagePlacement: 'user',
+  };
   #latestReply?: StoredReply;
   #steps = 0;
   #overflows = 0;
   #characters = 0;
   #calls = new Map<string, StepCall>();
   #callsWithoutResult = 0;
+  #repeats = new RepeatedCalls();
+  #reportsInPrompt?: Span[];
+  #isInLastPhaseOfRound = false;
+  /** The reports that a round's answer has not yet taken the place of. A draft has no `phase`. */
+  #reports: { message: LanguageModelV3Message; phase?: string; text: string }[] = [];
+  readonly #superseded = new Set<LanguageModelV3Message>();
 
   constructor(record: RunRecord, earlier: Messages = { all: [], asks: [] }) {
     this.#messages = earlier;
@@ -42,6 +56,25 @@ export class Conversation {
   /** Without the system prompt. A step's tool results join it together, once the last is there. */
   get messages(): Readonly<Messages> {
     return this.#messages;
+  }
+
+  /** For a run of phases: what its next phase is told. Of earlier rounds, that is only the latest answer. */
+  get briefing(): LanguageModelV3Message[] {
+    return this.#messages.all.filter((message) => !this.#superseded.has(message));
+  }
+
+  /** The reports of phases in that. */
+  get reports(): { phase: string; text: string }[] {
+    return this.#reports.flatMap(({ phase, text }) => (phase === undefined ? [] : { phase, text }));
+  }
+
+  /** For a phase: its prompt, and where that has the reports of earlier phases. */
+  get brief(): { text: string; reports: Span[] } | undefined {
+    return this.#reportsInPrompt && { text: this.#messages.asks[0] ?? '', reports: this.#reportsInPrompt };
+  }
+
+  get reminder(): string | undefined {
+    return this.#policy.reminder;
   }
 
   /** Compactions aside. */
@@ -89,7 +122,10 @@ export class Conversation {
     switch (event.type) {
       case 'run_started': {
         const earlier = this.#counted(await readEarlierMessages(this.#record, event));
-        return earlier && (() => (this.#messages = earlier));
+        return () => {
+          this.#messages = earlier ?? this.#messages;
+          this.#reportsInPrompt = event.lineage?.reports;
+        };
       }
       case 'message':
         return () => this.#addText(this.#counted(event.text), event.kind);
@@ -98,15 +134,14 @@ export class Conversation {
         return () => this.#addReply(reply);
       }
       case 'model_call_failed':
-        return event.failure.kind === 'context_overflow' ? () => (this.#overflows += 1) : undefined;
+        return needsCompaction(event.failure) ? () => (this.#overflows += 1) : undefined;
       case 'model_call_skipped':
         return () => (this.#overflows = 0);
+      case 'phase_started':
+        return () => (this.#isInLastPhaseOfRound = event.phase === this.#policy.phases!.length - 1);
       case 'tool_call_ended': {
         const result = this.#counted(await this.#resultOf(event));
-        return () =>
-          this.#calls.has(event.id)
-            ? this.#addResult(event.id, result)
-            : this.#addReport(`Phase "${event.name}"`, event.text!);
+        return () => (this.#calls.has(event.id) ? this.#addResult(event.id, result) : this.#endPhase(event));
       }
       default:
         return undefined;
@@ -129,8 +164,9 @@ export class Conversation {
   }
 
   #addText(text: string, kind?: EventOf<'message'>['kind']): void {
-    const { messagePlacement, countdownPlacement = messagePlacement } = this.#policy;
-    this.#change((messages) => withText(messages, text, kind === 'countdown' ? countdownPlacement : messagePlacement));
+    const { messagePlacement, countdownPlacement = messagePlacement, reminder } = this.#policy;
+    const whole = reminder && REMINDED_KINDS.has(kind) ? `${text} ${reminder}` : text;
+    this.#change((messages) => withText(messages, whole, kind === 'countdown' ? countdownPlacement : messagePlacement));
     if (kind === 'prompt' || kind === 'steer') this.#messages.asks = [...this.#messages.asks, text];
   }
 
@@ -139,6 +175,8 @@ export class Conversation {
     this.#overflows = 0;
     if (compacted !== undefined) {
       this.#messages = { ...this.#messages, compacted: withText([], compacted, 'user') };
+      // The model no longer has the earlier results, so it has reason to ask for one again.
+      this.#repeats = new RepeatedCalls();
       return;
     }
     if (reply.isWithheld) return;
@@ -166,14 +204,32 @@ export class Conversation {
     if (call.result === undefined) this.#callsWithoutResult -= 1;
     call.result = result;
     if (this.#callsWithoutResult > 0) return;
-    const content = [...this.#calls.values()].map(resultPart);
+    const content = [...this.#calls.values()].map((each) => this.#resultPart(each));
     this.#change((messages) => [...messages, { role: 'tool', content }]);
   }
 
+  /** A call that reads on in a long output is the same call by design, and so is no repeat. */
+  #resultPart({ toolCallId: id, name, shownInput, readsOn, result }: StepCall): LanguageModelV3ToolResultPart {
+    const { output, unread } = result!;
+    const times = this.#policy.flagsRepeats && !readsOn ? this.#repeats.note(name, shownInput, output) : undefined;
+    const remarked = times === undefined ? output : withOutputText(output, repeatMessage(times, unread !== undefined));
+    return { type: 'tool-result', toolCallId: id, toolName: name, output: remarked };
+  }
+
+  #endPhase({ name, text, state }: EventOf<'tool_call_ended'>): void {
+    if (!this.#isInLastPhaseOfRound || state !== 'succeeded') return this.#addReport(`Phase "${name}"`, text!, name);
+    for (const { message } of this.#reports.splice(0)) this.#superseded.add(message);
+    this.#addReport('The answer so far', text!, name);
+  }
+
   /** The conversation of a run of phases is what it tells the next phase. */
-  #addReport(title: string, text: string): void {
-    const report = { type: 'text', text: `[${title}]\n${text}` } as const;
-    this.#change((messages) => [...messages, { role: 'assistant', content: [report] }]);
+  #addReport(title: string, text: string, phase?: string): void {
+    const message: LanguageModelV3Message = {
+      role: 'assistant',
+      content: [{ type: 'text', text: `[${title}]\n${text}` }],
+    };
+    this.#reports.push({ message, phase, text });
+    this.#change((messages) => [...messages, message]);
   }
 }
 
@@ -200,9 +256,4 @@ function copyOf<Json>(value: Json): Json {
   const copy = { ...value };
   for (const name in copy) if (typeof copy[name] === 'object') copy[name] = copyOf(copy[name]);
   return copy;
-}
-
-function resultPart(call: StepCall): LanguageModelV3ToolResultPart {
-  const { name: toolName, result } = call;
-  return { type: 'tool-result', toolCallId: call.toolCallId, toolName, output: result!.output };
 }

@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 import { rootRunId } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
+import type { LogEvent } from '../core/events.ts';
 import { quote } from '../core/text.ts';
 import { readMessages, stateOf, withEnding } from './read-run.ts';
 import type { Messages } from './record-entries.ts';
@@ -33,6 +34,19 @@ export async function readContext(record: RunRecord): Promise<unknown> {
   const source = root.sibling(started.resumes);
   const header = await source.readHeader();
   return header && header.startedAt < started.at ? readContext(source) : undefined;
+}
+
+/**
+ * What a run was asked. For one that was resumed with no prompt, that is what the earlier run was. A caller that has the
+ * run's first batch, or the messages that it starts from, spares a read by giving them.
+ */
+export async function readPrompt(record: RunRecord, firstBatch?: LogEvent[], earlier?: Messages): Promise<string> {
+  const events = firstBatch ?? (await record.batch(0).require());
+  const [started] = events;
+  for (const event of events) if (event.type === 'message' && event.kind === 'prompt') return event.text;
+  if (started?.type !== 'run_started') return '';
+  const file = started.messages === undefined ? record.inherited() : record.givenMessages(started.messages);
+  return (earlier ?? (await file.read()))?.asks[0] ?? '';
 }
 
 /** Copies the artifacts, and gives the conversation. */

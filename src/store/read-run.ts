@@ -1,6 +1,7 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
+import { childRunId } from '../core/children.ts';
 import { joinContinuation } from '../core/continuation.ts';
 import { endingEvents } from '../core/ending.ts';
 import type { LogEvent } from '../core/events.ts';
@@ -10,7 +11,7 @@ import { toStatus, type RunStatus, type RunTexts, type WorkSoFar } from '../core
 import type { StopCause } from '../core/stop-cause.ts';
 import { clip } from '../core/text.ts';
 import { Conversation } from './conversation.ts';
-import { textOf, type Messages } from './record-entries.ts';
+import { textOf, withMaterial, type Messages } from './record-entries.ts';
 import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
 import { endSummary, readSummary, summarize, type Summary } from './run-summary.ts';
 
@@ -50,9 +51,12 @@ async function readTexts(record: RunRecord, summary: Summary): Promise<RunTexts>
   return { draft, output: answer && 'output' in answer ? answer.output : null };
 }
 
-/** The texts of the latest phase, or else the last report that one made. */
+/** The texts of the phase that answered or of the latest one, or else the last report that one made. */
 async function textsOfPhases(record: RunRecord, { state, lastReport }: Summary, hasOutput: boolean): Promise<RunTexts> {
-  const runId = state.toolCalls.findLast((call) => call.runId !== undefined)?.runId;
+  const answer = hasOutput ? state.round?.answer : undefined;
+  const runId = answer
+    ? childRunId(state.runId, answer.call)
+    : state.toolCalls.findLast((call) => call.runId !== undefined)?.runId;
   const phase = runId === undefined ? undefined : record.sibling(runId);
   const ofPhase = phase && (await readSummary(phase));
   const texts = ofPhase ? await readTexts(phase, endSummary(ofPhase, { reason: 'cancelled' }, 0)) : {};
@@ -98,7 +102,7 @@ export async function readMessages(record: RunRecord, log: LogEvent[], earlier?:
 
 export async function readTranscript(record: RunRecord, log: LogEvent[]): Promise<LanguageModelV3Message[]> {
   const [definition, { all }] = await Promise.all([record.definition().read(), readMessages(record, log)]);
-  return withInstructions(definition?.instructions, all);
+  return withInstructions(definition && withMaterial(definition).instructions, all);
 }
 
 /** The ids of a run's children, and of theirs. */

@@ -8,6 +8,7 @@ import { hasPassed } from '../core/budget.ts';
 import { endingEvents } from '../core/ending.ts';
 import type { EventBody, LogEvent } from '../core/events.ts';
 import { CARRY_ON_MESSAGE } from '../core/messages.ts';
+import { draftOfAnswer, isInLastPhase } from '../core/phases.ts';
 import { landingReason } from '../core/reserve.ts';
 import type { OpenCall, RunState } from '../core/run-state.ts';
 import type { RunResult } from '../core/run-status.ts';
@@ -52,6 +53,8 @@ export async function readAsEnded(record: RunRecord, summary: Summary, cut: Cut)
   const arrived = await readArrived(record, summary.state, cut);
   const ended = extendSummary(summary, withEnd(summary, arrived, cut));
   const result = (await statusFromSummary(record, ended)) as RunResult<unknown>;
+  // With no worker to run the agent's `report`, the draft is the one form of a round's answer that has been through it.
+  if (result.reason === null && draftOfAnswer(ended.state)) return { ...result, output: result.draft!.output };
   const { phase, end } = arrived;
   // The texts of a run of phases are read by its phase's own log, which stops short too.
   if (phase === undefined || result.output !== null) return result;
@@ -147,7 +150,7 @@ async function readChild(record: RunRecord, state: RunState, { id, name }: OpenC
   const at = Math.min(Date.parse(result.endedAt), cut.at);
   const isInTime = at < cut.at;
   const phases = state.policy?.phases;
-  const isLastPhase = state.steps === phases?.length;
+  const isLastPhase = isInLastPhase(state);
 
   const events: EventBody[] = [];
   if (isLastPhase && draft && reason !== null) {

@@ -20,12 +20,29 @@ export interface RecordHeader {
 /** What a model is told before the conversation. It never changes, since caches and thinking blocks depend on it. */
 export interface Definition {
   instructions?: string;
+  /** What follows the instructions, best first, as far as there is room. */
+  material?: string[];
   tools: NonNullable<LanguageModelV3CallOptions['tools']>;
   outputSchema?: JSONSchema7;
   /** This and the next are not for the model. A chat needs them, in a process that may not have the agent. */
   hasReport?: true;
   /** The tools whose types are known only at run time, which a UI message holds in parts of another kind. */
   dynamicTools?: string[];
+}
+
+/** About 30,000 tokens. */
+const MOST_MATERIAL_LENGTH = 120_000;
+
+/** The system prompt: the instructions, and then `shown`, the first entries of the material that fit in `room` characters. */
+export function withMaterial(
+  { instructions, material = [] }: Definition,
+  room = Infinity,
+): { instructions?: string; shown: string } {
+  let left = Math.min(room, MOST_MATERIAL_LENGTH);
+  const count = material.findIndex(({ length }) => (left -= length + 1) < 0);
+  const shown = (count === -1 ? material : material.slice(0, count)).join('\n');
+  const note = count === -1 ? '' : `[Only the first ${count} of ${material.length} entries are shown.]`;
+  return { instructions: [instructions, shown, note].filter(Boolean).join('\n\n') || undefined, shown };
 }
 
 /** A conversation between two steps. */

@@ -25,6 +25,7 @@ const working = (...lengths: number[]) => ({
   toolCalls: lengths.map((minutes) => ({ name: 'work', input: { minutes } })),
 });
 const done = { text: 'Done.' };
+const tooLong = { error: { status: 400, message: 'prompt is too long' } };
 const budget = '90m';
 
 /** Each of these is committed under its name: 30 s into its run, and at its end. */
@@ -170,6 +171,28 @@ export const scenarios: Record<string, Scenario> = {
       ],
     },
     reason: 'max_wall_clock_exceeded',
+  },
+  rounds: {
+    budget,
+    turns: [
+      working(10),
+      { text: 'Found.' },
+      { text: 'First.' },
+      { text: 'More.' },
+      tooLong,
+      { text: 'Second.' },
+      done,
+      { after: '2h' },
+    ],
+    settings: {
+      tools: undefined,
+      repeat: () => true,
+      phases: [
+        { agent: { name: 'first', tools: { work } }, share: 1 },
+        { agent: { name: 'second', modelTimeout: '1 day', material: () => ['long '.repeat(200)] }, share: 1 },
+      ],
+    },
+    reason: null,
   },
   extended: {
     budget: '10m',

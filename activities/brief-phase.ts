@@ -1,0 +1,42 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { parseContext } from '../src/agent/run-context.ts';
+import type { Activities, Brief } from '../src/contract/activities.ts';
+import { timeLeft } from '../src/core/budget.ts';
+import { rootRunId } from '../src/core/children.ts';
+import { quote, rootMessage } from '../src/core/text.ts';
+import { failureMessage } from '../src/models/classify-error.ts';
+import { readPrompt } from '../src/store/inherit-run.ts';
+import { briefOf } from './digests.ts';
+import type { WorkerState } from './worker-state.ts';
+
+type BriefPhase = Activities['timeboxBriefPhase'];
+
+/** The activity is tried again after 5 s, so a slower callback would be called until the deadline. */
+const REPEAT_TIMEOUT_MS = 3000;
+
+/** Gives the prompt for a phase. Before one of a later round, it also asks the agent's `repeat` whether to go on. */
+export async function briefPhase(
+  worker: WorkerState,
+  { tail, repeat, givesBrief }: Parameters<BriefPhase>[0],
+): ReturnType<BriefPhase> {
+  const run = await worker.write(tail);
+  const conversation = await run.catchUp(tail);
+  const brief: Brief = briefOf(conversation.briefing);
+  if (repeat === undefined) return givesBrief ? brief : brief.text;
+
+  const { round, phase, deadline, now } = repeat;
+  const agent = worker.agent(tail.runId, repeat.agent);
+  const { artifacts } = run.record.sibling(rootRunId(tail.runId));
+  const [context, prompt] = await Promise.all([run.context(), readPrompt(run.record)]);
+  const view = { round, phase, artifacts, prompt, reports: conversation.reports, remainingMs: timeLeft(deadline, now) };
+  const ask = async (): Promise<unknown> => agent.repeat?.({ ...view, context: await parseContext(agent, context) });
+  try {
+    const late = Symbol();
+    const goesOn = await Promise.race([ask(), sleep(REPEAT_TIMEOUT_MS, late, { ref: false })]);
+    if (goesOn === late) throw new Error(`It took more than ${REPEAT_TIMEOUT_MS / 1000} s.`);
+    return { ...brief, isDeclined: !goesOn };
+  } catch (error) {
+    const what = `The repeat of agent ${quote(agent.name)} failed, so there are no more rounds`;
+    return { ...brief, isDeclined: true, warnings: [failureMessage(`${what}: ${rootMessage(error)}`)] };
+  }
+}
