@@ -1,6 +1,6 @@
 import type { Model } from '../index.ts';
 
-/** `phases` plans, investigates in parallel and writes. `loop` is one agent, and `small` one with the simplest prompt. */
+/** `phases` plans, investigates and writes, in rounds. `loop` is one agent, and `small` one with the simplest prompt. */
 export const METHODS = ['phases', 'loop', 'small'] as const;
 
 export type Method = (typeof METHODS)[number];

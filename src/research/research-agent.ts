@@ -1,9 +1,21 @@
 import { defineAgent, subAgent, type Agent, type Model, type Tool } from '../index.ts';
 import { documentTools, webTools, type Cite } from '../tools/index.ts';
-import { forInvestigator, forLead, forOneLoop, forPlanner, forSmallModel, forWriter } from './instructions.ts';
+import { isWorthGoingOn, noteInvestigation, notePlan, noteReview, unreachedParts } from './agenda.ts';
+import { rankedFindings, readFindings } from './findings.ts';
+import {
+  forInvestigator,
+  forLead,
+  forOneLoop,
+  forPlanner,
+  forReviewer,
+  forSmallModel,
+  forWriter,
+  languageReminder,
+  numberedParts,
+} from './instructions.ts';
 import { chooseMethod, type Method } from './method.ts';
-import { cite, citedTool, readNotebook, saveFinding } from './notebook.ts';
-import { composeReport } from './report.ts';
+import { cite, citedTool, saveFinding } from './notebook.ts';
+import { writeReport } from './report.ts';
 
 type Tools = Record<string, Tool>;
 type DocumentOptions = NonNullable<Parameters<typeof documentTools>[1]>;
@@ -32,7 +44,7 @@ export interface ResearchOptions {
 /** A small model has a small window, and loses the answer among ten passages. */
 const RESULTS_FOR_SMALL_MODEL = 3;
 
-const ON_TIME = { reserve: 'auto', countdown: true, compaction: true } as const;
+const WITH_TOOLS = { reserve: 'auto', countdown: true, compaction: true, flagRepeats: true } as const;
 
 /** An agent whose output is a Markdown report with checked citations, and whose `partial` is its notes and sources. */
 export function researchAgent(options: ResearchOptions = {}): Agent<string> {
@@ -57,7 +69,8 @@ function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: 
     name: 'research',
     model,
     fallbacks,
-    report: async ({ result, artifacts, isDraft }) => composeReport(result, await readNotebook(artifacts), isDraft),
+    reminder: languageReminder,
+    report: async (run) => writeReport(run, { unreached: await unreachedParts(run.artifacts) }),
   };
 
   const names = Object.keys(tools);
@@ -65,42 +78,66 @@ function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: 
     // A small model searches once and then answers, so a draft would nearly double its run. If one is asked for, it comes
     // straight after the first search, since the run may be over long before a fifth of its budget.
     const instructions = forSmallModel(names[0]);
-    return defineAgent({ ...common, ...ON_TIME, countdown: false, draftAt: [0, 0.5], instructions, tools });
+    return defineAgent({ ...common, ...WITH_TOOLS, countdown: false, draftAt: [0, 0.5], instructions, tools });
   }
   const withNotes = { ...tools, save_finding: saveFinding };
   if (method === 'loop')
-    return defineAgent({ ...common, ...ON_TIME, draft: 'auto', instructions: forOneLoop, tools: withNotes });
+    return defineAgent({ ...common, ...WITH_TOOLS, draft: 'auto', instructions: forOneLoop, tools: withNotes });
 
+  return defineAgent({ ...common, draft: 'auto', phases: phasesOver(withNotes, names), repeat: isWorthGoingOn });
+}
+
+/** The first round plans, investigates and writes. A later one reviews the report, investigates its gaps and revises it. */
+function phasesOver(tools: Tools, sourceTools: string[]): Agent<string>['phases'] {
   const investigator = defineAgent({
     name: 'investigator',
-    ...ON_TIME,
+    ...WITH_TOOLS,
     instructions: forInvestigator,
-    tools: withNotes,
+    tools,
     maxSteps: 40,
+    report: noteInvestigation,
   });
   const investigate = subAgent(investigator, {
     description: 'Has one question researched, and gives the report on it.',
   });
   const lead = defineAgent({
     name: 'investigate',
-    ...ON_TIME,
+    ...WITH_TOOLS,
     instructions: forLead,
+    material: numberedParts,
     tools: { investigate },
     maxSteps: 4,
     maxConcurrentTools: 5,
   });
-  // The planner and the writer have no tools to cut, so a reserve would only make them start again.
-  const planner = defineAgent({ name: 'plan', instructions: () => forPlanner(names), countdown: true });
-  const writer = defineAgent({ name: 'write', instructions: forWriter, countdown: true });
-  return defineAgent({
-    ...common,
-    draft: 'auto',
-    phases: [
-      { agent: planner, share: 1 },
-      { agent: lead, share: 7 },
-      { agent: writer, share: 2 },
-    ],
+  // These have no long call to cut, so a reserve would only make them start again.
+  const planner = defineAgent({
+    name: 'plan',
+    instructions: () => forPlanner(sourceTools),
+    countdown: true,
+    report: notePlan,
   });
+  const reviewer = defineAgent({
+    name: 'review',
+    instructions: forReviewer,
+    material: rankedFindings,
+    countdown: true,
+    report: noteReview,
+  });
+  const writer = defineAgent({
+    name: 'write',
+    ...WITH_TOOLS,
+    reserve: undefined,
+    instructions: forWriter,
+    material: rankedFindings,
+    tools: { read_findings: readFindings },
+    maxSteps: 20,
+  });
+  return [
+    { agent: planner, share: 1, rounds: 'first' },
+    { agent: reviewer, share: 1, rounds: 'later' },
+    { agent: lead, share: 7 },
+    { agent: writer, share: 2 },
+  ];
 }
 
 function otherSources({ web = false, tools = {} }: ResearchOptions): Tools {
