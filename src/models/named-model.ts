@@ -1,5 +1,6 @@
 import type { Model } from '../agent/model.ts';
 import { invalidInput } from '../core/errors.ts';
+import type { EmbeddingModel } from './embedding-model.ts';
 import { PROVIDERS, type Provider } from './providers.ts';
 
 export interface NamedModelOptions {
@@ -11,10 +12,26 @@ export interface NamedModelOptions {
 
 /** The model that `PROVIDER:ID` names, with its key from the environment. The id may contain colons. */
 export async function namedModel(name: string, options: NamedModelOptions = {}): Promise<Model> {
+  const { provider, id, settings } = resolveName(name, PROVIDERS, options);
+  return provider.load(id, settings);
+}
+
+/** The same for an embedding model. */
+export async function namedEmbeddingModel(name: string, options: NamedModelOptions = {}): Promise<EmbeddingModel> {
+  const providers = new Map([...PROVIDERS].filter(([, { loadEmbedding }]) => loadEmbedding));
+  const { provider, id, settings } = resolveName(name, providers, options);
+  return provider.loadEmbedding!(id, settings);
+}
+
+function resolveName(
+  name: string,
+  providers: ReadonlyMap<string, Provider>,
+  options: NamedModelOptions,
+): { provider: Provider; id: string; settings: Parameters<Provider['load']>[1] } {
   const [, providerName = '', id = ''] = /^([^:]+):(.+)$/.exec(name.trim()) ?? [];
-  const provider = PROVIDERS.get(providerName);
+  const provider = providers.get(providerName);
   if (!provider) {
-    const known = [...PROVIDERS.keys()].join(', ');
+    const known = [...providers.keys()].join(', ');
     throw invalidInput(`Cannot use the model ${JSON.stringify(name)}. Name it as PROVIDER:ID, with one of: ${known}.`);
   }
 
@@ -23,7 +40,7 @@ export async function namedModel(name: string, options: NamedModelOptions = {}):
   if (!apiKey && !provider.keyIsOptional && (options.requireKey ?? true)) {
     throw invalidInput(`There is no API key for ${providerName}. Set ${provider.keyVariables[0]}.`);
   }
-  return provider.load(id.trim(), { baseURL, apiKey });
+  return { provider, id: id.trim(), settings: { baseURL, apiKey } };
 }
 
 function resolveBaseUrl(providerName: string, provider: Provider, given: string | undefined): string {

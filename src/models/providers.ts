@@ -1,4 +1,5 @@
 import type { Model } from '../agent/model.ts';
+import type { EmbeddingModel } from './embedding-model.ts';
 
 /** A provider that can be named in `PROVIDER:ID`. */
 export interface Provider {
@@ -9,6 +10,8 @@ export interface Provider {
   defaultUrl?: string;
   /** Imports the provider's package only now, since each is slow to load. */
   load(id: string, settings: { baseURL: string; apiKey?: string }): Promise<Model>;
+  /** Absent for a provider that has no embedding models. */
+  loadEmbedding?(this: void, id: string, settings: { baseURL: string; apiKey?: string }): Promise<EmbeddingModel>;
 }
 
 const openai: Provider = {
@@ -21,6 +24,10 @@ const openai: Provider = {
     // Proxies speak Chat Completions, and few speak the Responses API that is the package's default.
     const isOpenAI = /(?:^|\.)api\.openai\.com$/.test(new URL(settings.baseURL).hostname);
     return isOpenAI ? provider(id) : provider.chat(id);
+  },
+  async loadEmbedding(id, settings) {
+    const { createOpenAI } = await import('@ai-sdk/openai');
+    return createOpenAI(settings).embeddingModel(id);
   },
 };
 
@@ -41,6 +48,10 @@ const google: Provider = {
     const { createGoogleGenerativeAI } = await import('@ai-sdk/google');
     return createGoogleGenerativeAI(settings)(id);
   },
+  async loadEmbedding(id, settings) {
+    const { createGoogleGenerativeAI } = await import('@ai-sdk/google');
+    return createGoogleGenerativeAI(settings).embeddingModel(id);
+  },
 };
 
 const openaiCompatible: Provider = {
@@ -50,6 +61,10 @@ const openaiCompatible: Provider = {
   async load(id, settings) {
     const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
     return createOpenAICompatible({ ...settings, name: 'openai-compatible', includeUsage: true })(id);
+  },
+  async loadEmbedding(id, settings) {
+    const { createOpenAICompatible } = await import('@ai-sdk/openai-compatible');
+    return createOpenAICompatible({ ...settings, name: 'openai-compatible' }).embeddingModel(id);
   },
 };
 
