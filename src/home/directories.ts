@@ -15,6 +15,11 @@ export function cacheDirectory(): string {
   return envPaths('timebox', { suffix: '' }).cache;
 }
 
+/** Where the indexes of documents are kept. They hold the documents' text, so they are in the home and not the cache. */
+export function indexDirectory(): string {
+  return join(homeDirectory(), 'index');
+}
+
 /** The store inside a home. */
 export function ownStore(home: string = homeDirectory()): Store {
   return directoryStore(join(home, 'records'));

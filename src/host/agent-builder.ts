@@ -4,20 +4,23 @@ import { isModel, type Model } from '../agent/model.ts';
 import { agentOf } from '../agent/sub-agent.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { rateLimit, rateLimitOf } from '../models/rate-limit.ts';
+import { chooseMethod } from '../research/method.ts';
 import { researchAgentOver } from '../research/research-agent.ts';
 import { indexDocuments, toolsOverIndex } from '../tools/documents/document-tools.ts';
-import type { IndexThread } from '../tools/documents/index-thread.ts';
+import type { IndexOptions, IndexThread } from '../tools/documents/index-thread.ts';
 import { hasChangedSince } from '../tools/documents/list-documents.ts';
 import { connectMcp, readMcpConfig, webTools } from '../tools/index.ts';
 import type { McpConnection } from '../tools/mcp/connect-mcp.ts';
 import type { Launch, ModelSpec } from './launch.ts';
-import { loadAgentFile, loadModel } from './load-code.ts';
+import { describeLeftOut, type LeftOut } from './left-out-files.ts';
+import { loadAgentFile, loadEmbeddingModel, loadModel } from './load-code.ts';
 import { Shared } from './shared.ts';
 
 type Tools = NonNullable<Agent['tools']>;
 type Release = () => Promise<void>;
 
-const MAX_SKIPPED_NOTES = 5;
+/** A small model spends most of its time reading its prompt, so a search gives it only a few passages. */
+const RESULTS_FOR_SMALL_MODEL = 3;
 
 export interface BuiltAgent {
   agent: Agent;
@@ -38,7 +41,7 @@ export class AgentBuilder {
     ),
   );
 
-  /** `note` is told of files that are left out, and of what MCP servers log. */
+  /** `note` is told of files that are left out, of trouble with their index, and of what MCP servers log. */
   constructor(note: (line: string) => void) {
     this.#note = note;
   }
@@ -53,15 +56,25 @@ export class AgentBuilder {
       const own = launch.agentFile === undefined ? undefined : await loadAgentFile(launch.agentFile);
       const models = await loadModels(launch, makesCalls);
       const mcpTools = makesCalls ? await this.#useMcpServers(launch, releases) : {};
-      const index = await this.#useIndex(launch.files, releases);
+      const index = await this.#useIndex(launch.files, makesCalls ? launch.embed : undefined, releases);
       const { method, web } = launch;
       if (own === undefined) {
         const options = { ...models, method, web, tools: mcpTools };
-        const builtIn = researchAgentOver(options, (cite) => (index ? toolsOverIndex(index, cite) : {}));
+        const builtIn = researchAgentOver(options, (cite, { maxResults }) =>
+          index ? toolsOverIndex(index, { cite, maxResults }) : {},
+        );
         return { agent: this.#withAllLimits(builtIn, launch), release };
       }
-      const tools = { ...(index && toolsOverIndex(index)), ...(web && webTools(web)), ...mcpTools };
-      const equipped = Object.keys(tools).length > 0 ? withTools(own, tools) : own;
+      const otherTools = { ...(web && webTools(web)), ...mcpTools };
+      const toolsFor = (model: Agent['model']): Tools => ({
+        ...(index && toolsOverIndex(index, { maxResults: isSmall(model) ? RESULTS_FOR_SMALL_MODEL : undefined })),
+        ...otherTools,
+      });
+      const hasTools = index !== undefined || Object.keys(otherTools).length > 0;
+      const topModel = models.model ?? own.model;
+      const equipped = hasTools
+        ? withTools(own, (agent, isTop) => toolsFor(isTop ? topModel : (agent.model ?? topModel)))
+        : own;
       return {
         agent: this.#withAllLimits(Object.keys(models).length > 0 ? { ...equipped, ...models } : equipped, launch),
         release,
@@ -77,16 +90,23 @@ export class AgentBuilder {
   }
 
   /** A run that starts after a document was saved must find it, so it then gets an index of its own. */
-  async #useIndex(paths: string[], releases: Release[]): Promise<IndexThread | undefined> {
+  async #useIndex(
+    paths: string[],
+    embedSpec: ModelSpec | undefined,
+    releases: Release[],
+  ): Promise<IndexThread | undefined> {
     if (paths.length === 0) return undefined;
-    const name = JSON.stringify(paths.toSorted());
+    const embed = embedSpec && (await loadEmbeddingModel(embedSpec).catch(blameFlag('--embed')));
+    const name = JSON.stringify([paths.toSorted(), embedSpec]);
     const latest = this.#indexedAt.get(name);
     const open = this.#indexes.peek(`${latest} ${name}`);
     const isOutdated = open === undefined || open.hasFailed || (await hasChangedSince(paths, latest!));
     if (isOutdated && this.#indexedAt.get(name) === latest) this.#indexedAt.set(name, Date.now());
 
     const key = `${this.#indexedAt.get(name)} ${name}`;
-    const { value, release } = this.#indexes.use(key, () => indexDocuments(paths, this.#skippedNoter()));
+    const { value, release } = this.#indexes.use(key, () =>
+      indexDocuments(paths, { embed, ...this.#indexListeners() }),
+    );
     releases.push(release);
     return value;
   }
@@ -105,14 +125,29 @@ export class AgentBuilder {
     return (await value).tools;
   }
 
-  #skippedNoter(): (file: string, reason: string) => void {
-    let skipped = 0;
-    return (file, reason) => {
-      skipped += 1;
-      if (skipped <= MAX_SKIPPED_NOTES) this.#note(`Left out ${file}: ${reason}`);
-      if (skipped === MAX_SKIPPED_NOTES + 1) this.#note('More files are left out.');
+  #indexListeners(): IndexOptions {
+    const leftOut: LeftOut[] = [];
+    return {
+      onSkipped: (file, reason) => void leftOut.push({ file, reason }),
+      onWarning: this.#note,
+      onIndexingEnded: () => {
+        const line = describeLeftOut(leftOut);
+        if (line !== undefined) this.#note(line);
+      },
     };
   }
+}
+
+function isSmall(model: Agent['model']): boolean {
+  return isModel(model) && chooseMethod(model, undefined) === 'small';
+}
+
+/** `--base-url` is only for the main model, so the advice for another flag's model is to give the URL in its name. */
+function blameFlag(flag: string): (error: unknown) => never {
+  return (error) => {
+    if (!(error instanceof TimeboxError)) throw error;
+    throw invalidInput(`${flag}: ${error.message.replace('Pass --base-url', 'Name it as PROVIDER:ID@URL')}`);
+  };
 }
 
 async function loadModels(
@@ -120,19 +155,18 @@ async function loadModels(
   requireKey: boolean,
 ): Promise<{ model?: Model; fallbacks?: Model[] }> {
   const loadFallback = (spec: ModelSpec): Promise<Model> =>
-    loadModel(spec, { requireKey }).catch((error: unknown) => {
-      if (!(error instanceof TimeboxError)) throw error;
-      throw invalidInput(`--fallback: ${error.message.replace('Pass --base-url', 'Name it as PROVIDER:ID@URL')}`);
-    });
+    loadModel(spec, { requireKey }).catch(blameFlag('--fallback'));
   return {
     ...(model && { model: await loadModel(model, { requireKey }) }),
     ...(fallbacks && { fallbacks: await Promise.all(fallbacks.map(loadFallback)) }),
   };
 }
 
-/** A copy of `top` in which every agent that calls a model, phases and sub-agents included, also has `tools`. */
-function withTools(top: Agent, tools: Agent['tools']): Agent {
-  return changeEach(top, (agent) => (agent.phases ? {} : { tools: { ...tools, ...agent.tools } }));
+/** A copy of `top` in which every agent that calls a model, phases and sub-agents included, has more tools. */
+function withTools(top: Agent, toolsFor: (agent: Agent, isTop: boolean) => Tools): Agent {
+  return changeEach(top, (agent, isTop) =>
+    agent.phases ? {} : { tools: { ...toolsFor(agent, isTop), ...agent.tools } },
+  );
 }
 
 /** Tokens and cost count children's too, so they are set at the top. Steps do not, so they also cap each child's own. */

@@ -18,8 +18,11 @@ import { Folder, type JsonFile } from '../store/folder.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import type { Host } from './host.ts';
 
-/** Format 2 adds `fallbacks`, `mcpCwd` and the signature. Format 3 adds the limits, the prices and the rate limit. */
-export const LAUNCH_FORMAT = 3;
+/**
+ * Format 2 adds `fallbacks`, `mcpCwd` and the signature. Format 3 adds the limits, the prices and the rate limit.
+ * Format 4 adds `embed`.
+ */
+export const LAUNCH_FORMAT = 4;
 
 const LONGEST_SHOWN = 10_000;
 
@@ -33,6 +36,8 @@ export interface Launch {
   /** Of the built-in agent. It is chosen once, since `attach` has less time left and must build the same agents. */
   method?: Method;
   files: string[];
+  /** The embedding model with which `files` are searched by meaning. */
+  embed?: ModelSpec;
   web?: { allowHosts: string[] };
   /** Only the path: the file, and the variables that it names, may hold keys. */
   mcpFile?: string;

@@ -7,7 +7,8 @@ import { checkAgent } from '../agent/define-agent.ts';
 import { isModel, type Model } from '../agent/model.ts';
 import { invalidInput } from '../core/errors.ts';
 import { homeDirectory } from '../home/directories.ts';
-import { namedModel, type NamedModelOptions } from '../models/named-model.ts';
+import { isEmbeddingModel, type EmbeddingModel } from '../models/embedding-model.ts';
+import { namedEmbeddingModel, namedModel, type NamedModelOptions } from '../models/named-model.ts';
 import type { ModelSpec } from './launch.ts';
 
 const ENTRY_POINTS = ['/tools', '/research', '/testing', ''].map((subpath) => `timebox-agent${subpath}`);
@@ -26,6 +27,13 @@ export async function loadModel(spec: ModelSpec, options: Pick<NamedModelOptions
   const model = await loadDefault(spec.file, 'model');
   if (isModel(model)) return model;
   throw invalidInput(`The default export of ${spec.file} is not an AI SDK model object of ai 6 or 7.`);
+}
+
+export async function loadEmbeddingModel(spec: ModelSpec): Promise<EmbeddingModel> {
+  if ('name' in spec) return namedEmbeddingModel(spec.name, { baseUrl: spec.baseUrl });
+  const model = await loadDefault(spec.file, 'model');
+  if (isEmbeddingModel(model)) return model;
+  throw invalidInput(`The default export of ${spec.file} is not an AI SDK embedding model object of ai 6 or 7.`);
 }
 
 /**

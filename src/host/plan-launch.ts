@@ -65,12 +65,16 @@ export async function planLaunch(
   } = choices;
   if (choices.method && agentFile) throw invalidInput('--method is for the built-in agent, and this run has its own.');
   if (!web && allowHosts.length > 0) throw invalidInput('--allow-host is for the web. Leave out it or --no-web.');
+  if (choices.embed && files.length === 0) {
+    throw invalidInput('--embed is for searching documents. Add --files PATH, or leave it out.');
+  }
   const model = await chooseModel(choices, lastResort);
   const launch: Launch = {
     format: LAUNCH_FORMAT,
     cwd,
     agentFile,
     files,
+    embed: choices.embed && pinAddress(choices.embed, model),
     web: web ? { allowHosts } : undefined,
     mcpFile,
     mcpCwd,
@@ -122,9 +126,10 @@ export function inheritFromServer(run: LaunchChoices, server: LaunchChoices): La
   const model = server.model && pinAddress(server.model, undefined, server.baseUrl);
   const namesSources = [run.agentFile, run.method, run.files, run.web, run.allowHosts, run.mcpFile].some(isDefined);
   const fallbacks = server.fallbacks?.map((each) => pinAddress(each, model));
+  const embed = server.embed && pinAddress(server.embed, model);
   return {
     ...(!run.model && !run.agentFile && { model, fallbacks, modelPrice: server.modelPrice }),
-    ...(!namesSources && { agentFile, method, files, web, allowHosts, mcpFile, mcpCwd }),
+    ...(!namesSources && { agentFile, method, files, embed, web, allowHosts, mcpFile, mcpCwd }),
     ...Object.fromEntries(Object.entries(run).filter(([, value]) => isDefined(value))),
     ...mergeLimits(server, run),
     cwd: codeFilesOf(run).length > 0 ? run.cwd : server.cwd,
@@ -133,8 +138,10 @@ export function inheritFromServer(run: LaunchChoices, server: LaunchChoices): La
 }
 
 /** The user's JavaScript and TypeScript files that a launch may load. */
-export function codeFilesOf({ agentFile, model, defaultModel, fallbacks = [] }: LaunchChoices): string[] {
-  const models = [model ?? defaultModel, ...fallbacks].flatMap((spec) => (spec && 'file' in spec ? spec.file : []));
+export function codeFilesOf({ agentFile, model, defaultModel, fallbacks = [], embed }: LaunchChoices): string[] {
+  const models = [model ?? defaultModel, ...fallbacks, embed].flatMap((spec) =>
+    spec && 'file' in spec ? spec.file : [],
+  );
   return agentFile === undefined ? models : [agentFile, ...models];
 }
 
@@ -170,6 +177,7 @@ function inheritLaunch(runId: string, stored: StoredLaunch | undefined, given: L
     cwd: given.agentFile ? given.cwd : launch.cwd,
     agentFile: given.agentFile ?? launch.agentFile,
     files: given.files ?? launch.files,
+    embed: given.embed ?? launch.embed,
     web,
     allowHosts: given.allowHosts ?? (web ? launch.web?.allowHosts : undefined),
     ...(!given.mcpFile && launch.mcpFile && { mcpFile: launch.mcpFile, mcpCwd: launch.mcpCwd ?? launch.cwd }),

@@ -1,3 +1,6 @@
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import type { TestProject } from 'vitest/node';
 import which from 'which';
 import { rootMessage } from '../../src/core/text.ts';
@@ -30,7 +33,13 @@ export default async function setup(project: TestProject) {
   project.provide('programs', { weed, chromium, tmux });
   const [server] = await Promise.all([startDevServer(), workflowBundle()]);
   project.provide('temporalAddress', server.address);
-  return () => server.stop();
+  // Document tools keep their index in the home, and the tests' processes inherit this one in place of the developer's.
+  const home = await mkdtemp(join(tmpdir(), 'timebox-home-'));
+  process.env.TIMEBOX_HOME = home;
+  return async () => {
+    await server.stop();
+    await rm(home, { recursive: true, force: true });
+  };
 }
 
 /** In CI nothing is optional. */

@@ -24,6 +24,7 @@ export interface AgentFlags extends LimitFlags {
   fallback?: string[];
   method?: Method;
   files?: string[];
+  embed?: string;
   web?: boolean;
   allowHost?: string[];
   mcp?: string;
@@ -45,6 +46,10 @@ export function withAgentFlags(command: Command): Command {
     )
     .addOption(method.choices(METHODS))
     .option('--files <path>', 'a folder or file to search and read; may be repeated', addPath)
+    .option(
+      '--embed <model>',
+      'also search --files by meaning, sending their text to this embedding model: PROVIDER:ID, PROVIDER:ID@URL or a file',
+    )
     .option('--web', 'search and read the web; the default with no other source, or with a search service set')
     .option('--no-web', 'keep off the web')
     .option('--allow-host <host>', 'a private host whose pages may be read; may be repeated', add)
@@ -54,7 +59,7 @@ export function withAgentFlags(command: Command): Command {
 
 /** Reads the flags into values that mean the same in any directory. Nothing below the command sees a flag again. */
 export async function parseChoices(flags: AgentFlags): Promise<LaunchChoices> {
-  const { agent, model, baseUrl, fallback, method, files, web, allowHost, mcp, out, trust } = flags;
+  const { agent, model, baseUrl, fallback, method, files, embed, web, allowHost, mcp, out, trust } = flags;
   const missing = files?.find((path) => !existsSync(path));
   if (missing !== undefined) throw invalidInput(`There is no file or folder at "${missing}".`);
   const outFile = out && resolve(out);
@@ -65,13 +70,14 @@ export async function parseChoices(flags: AgentFlags): Promise<LaunchChoices> {
     agentFile: agent && resolve(agent),
     method,
     files: files?.map((path) => resolve(path)),
+    embed: embed === undefined ? undefined : parseModelAndAddress(embed),
     web,
     allowHosts: allowHost,
     ...(mcp && { mcpFile: resolve(mcp), mcpCwd: process.cwd() }),
     outFile,
     model: model === undefined ? undefined : parseModel(model),
     baseUrl,
-    fallbacks: fallback?.map(parseFallback),
+    fallbacks: fallback?.map(parseModelAndAddress),
     defaultModel: defaultModel === undefined ? undefined : parseModel(defaultModel),
     trust,
     ...parseLimits(flags),
@@ -82,8 +88,8 @@ function parseModel(model: string): ModelSpec {
   return !PROVIDERS.has(providerNameOf(model)) && MODULE_FILE.test(model) ? { file: resolve(model) } : { name: model };
 }
 
-/** A fallback may end in `@URL`. */
-function parseFallback(fallback: string): ModelSpec {
-  const [, name, baseUrl] = WITH_ADDRESS.exec(fallback.trim()) ?? [];
-  return name === undefined ? parseModel(fallback) : { name, baseUrl };
+/** A fallback or an embedding model may end in `@URL`. */
+function parseModelAndAddress(model: string): ModelSpec {
+  const [, name, baseUrl] = WITH_ADDRESS.exec(model.trim()) ?? [];
+  return name === undefined ? parseModel(model) : { name, baseUrl };
 }

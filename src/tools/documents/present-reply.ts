@@ -4,6 +4,8 @@ import type { Reading } from '../extract/reading.ts';
 export interface Reply {
   readings: (Reading & { heading: string })[];
   note?: string;
+  /** What a warning calls each secret that the readings' documents had. */
+  removedSecrets?: string[];
 }
 
 /** Labels are asked for one at a time, so they are numbered in the order that the model reads them. */

@@ -5,15 +5,11 @@ import { basename, join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, test } from 'vitest';
-import type { Tool, ToolContext } from '../../../src/agent/agent.ts';
 import { documentTools } from '../../../src/tools/documents/document-tools.ts';
 import type { Reading } from '../../../src/tools/extract/reading.ts';
 import { docxOf, paragraph, pdfOf } from '../extract/sample-files.ts';
+import { call } from './call-tool.ts';
 import { temporaryFolder } from './temporary-folder.ts';
-
-function call(tool: Tool, input: object, abortSignal = new AbortController().signal): unknown {
-  return tool.execute?.(tool.inputSchema.parse(input), { abortSignal } as ToolContext);
-}
 
 async function outputOfProgram(body: string): Promise<string> {
   const built = createRequire(import.meta.url).resolve('#dist/src/tools/documents/document-tools.js');
@@ -132,9 +128,52 @@ test('each passage and page is cited, and its label starts its heading', async (
   expect(await call(tools.read_document, { name: 'a.md' })).toMatch(/^\[S3\] a\.md, page 1 of 1\n/);
   expect(readings).toEqual([
     { location: 'a.md', text: 'Soup.', isExcerpt: true },
-    { location: 'b.pdf', title: 'Menu', text: 'Soup is hot.', isExcerpt: true },
+    { location: 'b.pdf', title: 'Menu', text: 'Soup is hot.', places: [{ from: 0, label: 'page 1' }], isExcerpt: true },
     { location: 'a.md', text: 'Soup.', isExcerpt: false },
   ]);
+});
+
+test('a PDF is searched and read by its own pages, blank ones included', async () => {
+  const readings: Reading[] = [];
+  const folder = temporaryFolder({ 'a.pdf': await pdfOf(['Soup.', '', 'Zeppelins land.', 'Bread.']) });
+  const tools = documentTools([folder], { cite: async (reading) => `[S${readings.push(reading)}]` });
+  expect(await call(tools.search_documents, { query: 'zeppelin' })).toBe('[S1] a.pdf, page 3\nZeppelins land.');
+  expect(await call(tools.read_document, { name: 'a.pdf', page: 3 })).toMatch(
+    /^\[S2\] a\.pdf, page 3 of 4\nZeppelins land\.\n\n.*"page":4/,
+  );
+  expect(await call(tools.read_document, { name: 'a.pdf', page: 2 })).toMatch(/Page 2 of a\.pdf has no text.*"page":3/);
+  expect(readings.map(({ places }) => places)).toEqual([
+    [{ from: 0, label: 'page 3' }],
+    [{ from: 0, label: 'page 3' }],
+  ]);
+});
+
+test('a later page is under the heading that began before it, and has its own at their offsets', async () => {
+  const readings: Reading[] = [];
+  const folder = temporaryFolder({ 'a.md': `# Days\n\n${'Nothing happened. '.repeat(400)}\n\n## Nights\n\nOwls.` });
+  const tools = documentTools([folder], { cite: async (reading) => `[S${readings.push(reading)}]` });
+  await call(tools.read_document, { name: 'a.md', page: 2 });
+  expect(readings[0]!.places).toEqual([
+    { from: 0, label: 'Days' },
+    { from: readings[0]!.text.indexOf('## Nights'), label: 'Nights' },
+  ]);
+});
+
+test.each([
+  [undefined, 10],
+  [3, 3],
+])('with maxResults %s a search gives %i documents', async (maxResults, count) => {
+  const folder = temporaryFolder(Object.fromEntries(Array.from({ length: 12 }, (_, at) => [`${at}.md`, 'Soup.'])));
+  const reply = await call(documentTools([folder], { maxResults }).search_documents, { query: 'soup' });
+  expect(new Set(reply.match(/^\[.+\]$/gm)).size).toBe(count);
+});
+
+test.each([
+  [{ maxResults: 0 }, 'maxResults must be a whole number from 1 to 100'],
+  [{ maxResults: 2.5 }, 'maxResults must be a whole number'],
+  [{ embed: 'openai/text-embedding-3-small' as never }, 'embed must be an AI SDK embedding model object'],
+])('the option %j is refused at once', (options, message) => {
+  expect(() => documentTools([temporaryFolder()], options)).toThrow(message);
 });
 
 test('closing fails the call that waits and every later one', async () => {
@@ -148,6 +187,15 @@ test('closing fails the call that waits and every later one', async () => {
 
 test('a program that never calls the tools ends by itself', async () => {
   expect(await outputOfProgram(`documentTools(['.']);`)).toBe('');
+});
+
+test('a program ends by itself though its embedding model never answers', async () => {
+  const output = await outputOfProgram(`
+    const embed = { specificationVersion: 'v3', provider: 'own', modelId: 'deaf', doEmbed: () => new Promise(() => {}) };
+    const { search_documents } = documentTools(['.'], { embed });
+    console.log(await search_documents.execute({ query: 'rail' }, { abortSignal: new AbortController().signal }));
+  `);
+  expect(output).toContain('Parcels go by rail.');
 });
 
 test('a program lives until its call is answered, and then ends by itself', async () => {

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { MAX_PASSAGE_LENGTH, splitPassages } from '../../../src/tools/documents/passage-index.ts';
+import { MAX_PASSAGE_LENGTH, passagesOf } from '../../../src/tools/documents/pages.ts';
 import { presentReply } from '../../../src/tools/documents/present-reply.ts';
 import { readDocument, searchDocuments } from '../../../src/tools/documents/search-and-read.ts';
 import { indexOf } from './index-of.ts';
@@ -19,12 +19,14 @@ test('a page tells how to read on, and the last one says that it is the end', as
 });
 
 test('the page that a search names holds the passage', () => {
-  expect(searchDocuments(index, 'zeppelin').readings[0]?.heading).toBe('notes/annual-report.md, page 2');
-  expect(index.pageText('notes/annual-report.md', 2)).toContain('zeppelin');
+  expect(searchDocuments(index, 'zeppelin', 10).readings[0]?.heading).toBe('notes/annual-report.md, page 2');
+  expect(readDocument(index, 'notes/annual-report.md', 2).readings[0]?.text).toContain('zeppelin');
 });
 
 test('the pages together are the whole document', () => {
-  expect([1, 2].map((page) => index.pageText('notes/annual-report.md', page)).join('')).toBe(report);
+  expect([1, 2].map((page) => readDocument(index, 'notes/annual-report.md', page).readings[0]?.text).join(' ')).toBe(
+    report,
+  );
 });
 
 test('a page past the end is refused with the number of the last', () => {
@@ -48,7 +50,7 @@ test('passages are short, keep characters whole and lose nothing', () => {
     .map(([unit, count]) => unit.repeat(count));
   fc.assert(
     fc.property(fc.array(run), (runs) => {
-      const passages = [...splitPassages(runs.join(''))];
+      const passages = passagesOf(runs.join('')).map(({ text }) => text);
       expect(passages.join('')).toBe(runs.join(''));
       expect(passages.filter((text) => text.length > MAX_PASSAGE_LENGTH || !text.isWellFormed())).toEqual([]);
     }),

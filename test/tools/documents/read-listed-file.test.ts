@@ -1,7 +1,7 @@
 import { renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { readListedFile } from '../../../src/tools/documents/build-index.ts';
+import { readListedFile } from '../../../src/tools/documents/parse-document.ts';
 import { temporaryFolder } from './temporary-folder.ts';
 
 test.each([
