@@ -1,9 +1,13 @@
 import { execFileSync } from 'node:child_process';
+import { existsSync } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { availableParallelism, loadavg } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
 import { Option, program } from 'commander';
 import { wholeNumber } from '../support/whole-number.ts';
 import { answeredOnTime, POLICIES, type AnsweredRow, type PolicyName } from './answered-on-time.ts';
+import { indexingCosts } from './indexing-costs.ts';
 import { firstRequest } from './first-request.ts';
 import { agentForEachRun, LOADS, underLoad } from './many-runs.ts';
 import { crash, cutoff, longRun, steps, stored } from './measures.ts';
@@ -11,6 +15,7 @@ import { cutLongRun, noServer, noWorker } from './outages.ts';
 import { plotAnswered } from './plot.ts';
 import { listPage, statusWithNoWorker, streamedBytes } from './record-costs.ts';
 import type { SubjectName } from './rig.ts';
+import { searchQuality } from './search-quality.ts';
 
 type Table = Record<string, () => Promise<object>>;
 
@@ -21,9 +26,18 @@ function each<Name extends string>(names: Name[], measure: (name: Name) => Promi
   return Object.fromEntries(names.map((name) => [name, () => measure(name)]));
 }
 
-/** It has a process of its own, whose peak memory is the figure. */
-async function documents() {
-  return JSON.parse(execFileSync('jiti', ['test/bench/documents-main.ts'], { encoding: 'utf8' }));
+async function searchByMeaning() {
+  const peers = fileURLToPath(new URL('peers', import.meta.url));
+  if (!existsSync(join(peers, 'node_modules/@huggingface/transformers'))) {
+    console.error('Installing the peers.');
+    execFileSync('npm', ['ci', '--ignore-scripts', '--no-audit', '--no-fund'], { cwd: peers, stdio: ['ignore', 2, 2] });
+  }
+  const { miniLm } = await import(join(peers, 'minilm.ts'));
+  return searchQuality(set!, await miniLm(vectors));
+}
+
+function withSet(measure: () => Promise<object>) {
+  return async () => (set ? measure() : { skipped: "Give --set FOLDER, a set in BEIR's layout." });
 }
 
 const TABLES: Record<string, Table> = {
@@ -47,11 +61,12 @@ const TABLES: Record<string, Table> = {
   streaming: { Timebox: streamedBytes },
   list: each(['current', 'released'], listPage),
   'first-request': { Timebox: () => firstRequest(command) },
-  documents: { Timebox: documents },
+  documents: { Timebox: indexingCosts },
+  search: { keywords: withSet(() => searchQuality(set!)), 'with all-MiniLM-L6-v2': withSet(searchByMeaning) },
   answered: each(Object.keys(POLICIES) as PolicyName[], (policy) => answeredOnTime(policy, { runs, timings })),
 };
 
-const { only, rows, runs, longSteps, timings, plot, command } = program
+const { only, rows, runs, longSteps, timings, plot, command, set, vectors } = program
   .name('npm run bench --')
   .description('Measures Timebox and its peers, one after another, against a scripted model.')
   .addOption(
@@ -63,6 +78,8 @@ const { only, rows, runs, longSteps, timings, plot, command } = program
   .option('--timings <file>', 'other recordings for "answered", as JSON lines')
   .option('--plot <file>', 'draw "answered" there, as SVG')
   .option('--command <file>', 'the build of the command to measure', 'dist/src/cli/main.js')
+  .option('--set <folder>', `a set in BEIR's layout, gzipped or not, for "search"`)
+  .option('--vectors <folder>', 'keep the vectors that "search" makes there, for the next time')
   .parse()
   .opts<{
     only: string[];
@@ -72,6 +89,8 @@ const { only, rows, runs, longSteps, timings, plot, command } = program
     timings?: string;
     plot?: string;
     command: string;
+    set?: string;
+    vectors?: string;
   }>();
 
 for (const name of only) {
