@@ -1,8 +1,5 @@
 import { isAbsolute, relative } from 'node:path';
 
-/** Nobody expects a search to read a photo, so leaving one out is no news. */
-const IMAGE = /\.(?:a?png|jpe?g|jfif|gif|webp|avif|hei[cf]|bmp|tiff?|ico|icns|svgz?|jxl|jp2|psd|dng|cr[23]|nef|arw)$/i;
-
 const MOST_REASONS = 4;
 
 export interface LeftOut {
@@ -10,12 +7,11 @@ export interface LeftOut {
   reason: string;
 }
 
-/** One line that counts the files and names one for each of the commonest reasons, or `undefined` if none is news. */
+/** One line that counts the files and names one for each of the commonest reasons, or `undefined` if there are none. */
 export function describeLeftOut(leftOut: LeftOut[]): string | undefined {
-  const news = leftOut.filter(({ file }) => !IMAGE.test(file));
-  if (news.length === 0) return undefined;
+  if (leftOut.length === 0) return undefined;
   const byReason = new Map<string, { first: string; count: number }>();
-  for (const { file, reason } of news) {
+  for (const { file, reason } of leftOut) {
     const group = byReason.get(reason) ?? { first: file, count: 0 };
     byReason.set(reason, { ...group, count: group.count + 1 });
   }
@@ -24,10 +20,10 @@ export function describeLeftOut(leftOut: LeftOut[]): string | undefined {
     ([reason, { first, count }]) =>
       `${shortPath(first)} (${reason})${count > 1 ? ` and ${count - 1} more like it` : ''}`,
   );
-  const rest = news.length - shown.reduce((sum, [, { count }]) => sum + count, 0);
+  const rest = leftOut.length - shown.reduce((sum, [, { count }]) => sum + count, 0);
   if (rest > 0) parts.push(`${rest} for other reasons`);
   // A file's name and a parser's message can both hold line ends.
-  return `Left out ${news.length} ${news.length === 1 ? 'file' : 'files'}: ${parts.join('; ')}.`.replaceAll(
+  return `Left out ${leftOut.length} ${leftOut.length === 1 ? 'file' : 'files'}: ${parts.join('; ')}.`.replaceAll(
     /\s+/g,
     ' ',
   );

@@ -94,7 +94,7 @@ test.each([
   expect(result?.text.match(/\.md, page 1/g)).toHaveLength(count);
 });
 
-test('the line on left-out files stays short however many reasons there are, and is absent for images alone', () => {
+test('the line on left-out files stays short however many reasons there are, and is absent with no file', () => {
   const leftOut = Array.from({ length: 50 }, (_, at) => ({
     file: `/x/${at}.pdf`,
     reason: `fault\n${Math.min(at, 9)}`,
@@ -103,5 +103,5 @@ test('the line on left-out files stays short however many reasons there are, and
     'Left out 50 files: /x/9.pdf (fault 9) and 40 more like it; /x/0.pdf (fault 0); /x/1.pdf (fault 1); ' +
       '/x/2.pdf (fault 2); 6 for other reasons.',
   );
-  expect(describeLeftOut([{ file: '/x/a.png', reason: 'it is an image' }])).toBeUndefined();
+  expect(describeLeftOut([])).toBeUndefined();
 });

@@ -151,7 +151,10 @@ async function examine(
     const entry = { stamp, digest, length: text.length, title, subject: subjectOf(parsed, format), removedSecrets };
     return { kind: 'changed', entry, parsed };
   } catch (error) {
-    const failure = { reason: (error as Error).message, at: Date.now() };
+    const { message: reason, code } = error as NodeJS.ErrnoException;
+    // An error of Node's, such as a thread that cannot start, says nothing about the file, and so is not remembered.
+    if (code !== undefined) return { kind: 'unreadable', reason };
+    const failure = { reason, at: Date.now() };
     return { kind: 'changed', entry: { stamp, digest, length: 0, subject: '', failure } };
   }
 }

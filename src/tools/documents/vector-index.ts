@@ -41,6 +41,8 @@ export class VectorIndex {
   readonly #files: KeptFiles;
   readonly #source: VectorSource;
   readonly #vectors = new Map<PageKey, PageVectors>();
+  /** Those of empty files are left out, since they have no meaning to be near. */
+  readonly #pages: PageKey[];
   readonly #loaded: Promise<void>;
   #waiting: PageKey[] = [];
   /** Of the provider's latest answer. */
@@ -53,7 +55,8 @@ export class VectorIndex {
     this.#index = index;
     this.#files = files;
     this.#source = source;
-    this.#loaded = this.#loadAll(index.pages);
+    this.#pages = index.pages.filter(({ name }) => index.entries.get(name)!.length > 0);
+    this.#loaded = this.#loadAll();
   }
 
   stop(): void {
@@ -79,11 +82,11 @@ export class VectorIndex {
   }
 
   #hasEnough(): boolean {
-    return this.#vectors.size > 0 && this.#vectors.size >= this.#index.pages.length * LEAST_SHARE_EMBEDDED;
+    return this.#vectors.size > 0 && this.#vectors.size >= this.#pages.length * LEAST_SHARE_EMBEDDED;
   }
 
-  async #loadAll(pages: PageKey[]): Promise<void> {
-    for (const [position, page] of pages.entries()) {
+  async #loadAll(): Promise<void> {
+    for (const [position, page] of this.#pages.entries()) {
       if (position % PAGES_BETWEEN_YIELDS === 0) await setImmediate();
       if (!this.#load(page)) this.#waiting.push(page);
     }

@@ -61,7 +61,7 @@ test('no name or link reaches a file that is hidden or outside the given paths',
 test('what cannot be read is named and skipped, and the rest is searched', async () => {
   const folder = temporaryFolder({
     'a.md': 'Soup.',
-    'photo.png': 'x',
+    'backup.zip': 'x',
     program: new Uint8Array(64),
     'bomb.docx': docxOf(' '.repeat(51_000_000)),
     'cut.docx': docxOf(paragraph('Soup.')).subarray(0, 99),
@@ -76,9 +76,9 @@ test('what cannot be read is named and skipped, and the rest is searched', async
   expect(await call(tools.search_documents, { query: 'soup' })).toBe('[a.md, page 1]\nSoup.');
   expect(skipped).toEqual({
     loop: 'it is a link, and links are not followed',
-    'photo.png': 'it is not text, HTML, PDF or .docx',
+    'backup.zip': 'it is not text, or a kind of document that can be read',
     'bomb.docx': 'it unpacks to more than 50 MB',
-    'cut.docx': 'it is not a valid Word file, or is encrypted with a password',
+    'cut.docx': 'it is not a valid Word file',
     'cut.pdf': 'it is not a valid PDF',
     'locked.pdf': 'it is encrypted with a password',
     'scan.pdf': 'it holds no text; if it is a scan, run OCR on it first',

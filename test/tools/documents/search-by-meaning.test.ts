@@ -134,8 +134,10 @@ test('a server that takes few texts at once is sent fewer', async () => {
   expect(server.requests.map(({ texts }) => texts.length)).toEqual([3, 2, 1]);
 });
 
-test("a document's secrets are not sent, nor is an empty document", async () => {
+test("a document's secrets are not sent, and an empty document is neither sent nor found", async () => {
   const { open, server } = await setUp({ 'a.md': 'Use postgres://app:Zq81xkw7Lp@db/app.', 'empty.md': '' });
-  await open().embedded();
+  const tools = open();
+  await tools.embedded();
   expect(server.texts()).toEqual(['Use postgres://app:[redacted]@db/app.']);
+  expect(await tools.search('boat')).toBe('[a.md, page 1]\nUse postgres://app:[redacted]@db/app.');
 });
