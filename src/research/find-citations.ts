@@ -197,7 +197,9 @@ class CitationSearch {
   #judgeLink({ kind, text, target, from, to }: Link): Verdict {
     const byLabel = kind === 'link' ? this.#judgeLabels(text) : undefined;
     if (byLabel) return byLabel;
-    const isOnlyMark = /^\W*(?:\d{1,3}|source ?\d*|link|ref)\W*$/i.test(text);
+    const isWordOfSentence =
+      BEFORE_VALUE.test(this.#text.slice(Math.max(0, from - 20), from)) || !this.#endsClaim({ from, to });
+    const isOnlyMark = /^[\\[^]*(?:\d{1,3}|source ?\d*)[\\\]]*$/i.test(text) && !isWordOfSentence;
     const source = kind === 'image' ? undefined : this.#byName.get(nameOf(target));
     const shown = kind === 'address' ? this.#text.slice(from, to) : text;
     if (source) return { kind: 'citation', sources: [source], before: isOnlyMark ? undefined : shown };

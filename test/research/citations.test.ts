@@ -171,6 +171,8 @@ test.for([
   ['See [this](https://b.test/).', '[this](https://b.test/)'],
   ['https://b.test/zを見よ。 Or https://b.test/x。次', 'https://b.test/x'],
   ['So.[^1]\n\n[^1]: Except on Sundays.', '[^1]'],
+  ['It was fixed [#30](https://b.test/30).', '[#30](https://b.test/30)'],
+  ['Read the [source](https://b.test/).', '[source](https://b.test/)'],
   ['The part S654321 fits.', 'S654321'],
 ])('%j may hold a citation, and is left as written and listed', async ([text, listed]) => {
   expect(await check(text!)).toMatchObject({
