@@ -48,7 +48,7 @@ export async function followRun(
   }
   if (result) {
     showResult(result, json);
-    if (outFile !== undefined) await writeOutFile(outFile, result);
+    if (outFile !== undefined) await writeOutFile(outFile, run, result);
     if (!isOnlyWatched) await Promise.race([showHooks(run, result, connected), terminated]);
     return;
   }

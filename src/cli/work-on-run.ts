@@ -71,7 +71,7 @@ export function attachRun(id: string, given: LaunchChoices, { json }: { json?: b
       const result = await runs.get(id).result();
       showResult(result, json);
       if (outFile && (given.outFile || !(await isWrittenSince(outFile, result.endedAt))))
-        await writeOutFile(outFile, result);
+        await writeOutFile(outFile, runs.get(id), result);
       return;
     }
 

@@ -181,9 +181,9 @@ export async function finishJob(
   async function save(path: string): Promise<void> {
     const result = await run.result();
     if (await isWrittenSince(path, result.endedAt)) return;
-    await saveAnswer(path, result);
+    await saveAnswer(path, run, result);
     // A host that is behind gives a provisional result first, which may lack the agent's report.
-    if (result.provisional) await saveAnswer(path, await host.untilOver(run.id).then(() => run.result()));
+    if (result.provisional) await saveAnswer(path, run, await host.untilOver(run.id).then(() => run.result()));
   }
   await Promise.all([
     outFile && save(outFile).catch((error: unknown) => onProblem(rootMessage(error))),

@@ -61,7 +61,8 @@ export function reportAsHtml(report: Pick<Report, 'markdown'> & Partial<Report>)
     });
   const body = renderer.render(source).replaceAll(marks, (_, index: string) => `[${citations[Number(index)]!.number}]`);
 
-  const title = /[\p{L}\p{N}].*/u.exec(markdown)?.[0].slice(0, TITLE_LENGTH).toWellFormed() ?? '';
+  const title =
+    /[\p{L}\p{N}].*/u.exec(source.replaceAll(marks, ''))?.[0].trim().slice(0, TITLE_LENGTH).toWellFormed() ?? '';
   return `<!doctype html>
 <html lang="${escapeHtml(language)}">
 <head>

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { formatDuration, type Agent, type RunHandle, type RunResult } from '../index.ts';
+import { formatDuration, type Agent, type RunHandle, type RunResult, type RunStatus } from '../index.ts';
 import { CitationCheck, type Citation, type CitedPassage, type Doubt, type ReadPassages } from './check-citations.ts';
 import { openNotebook, type Notebook, type Source } from './notebook.ts';
 import { fill, languageOf, wordsIn, type Words } from './report-words.ts';
@@ -39,10 +39,11 @@ export async function writeReport(
 
 /**
  * The best report that a research run has so far, as data: that of its answer, else of its latest draft, else its partial
- * report. Returns `undefined` if it has none, as for a result that no worker has confirmed.
+ * report. Returns `undefined` if it has none, as for a result that no worker has confirmed. A caller that
+ * has the run's `status` can give it, and gets the report that goes with that.
  */
-export async function readReport(run: RunHandle<unknown>): Promise<Report | undefined> {
-  const [{ output, draft, partial }, names] = await Promise.all([run.status(), run.artifacts()]);
+export async function readReport(run: RunHandle<unknown>, status?: RunStatus<unknown>): Promise<Report | undefined> {
+  const [{ output, draft, partial }, names] = await Promise.all([status ?? run.status(), run.artifacts()]);
   const saved = await Promise.all(
     Object.values(FILE_NAMES)
       .filter((name) => names.includes(name))

@@ -37,9 +37,9 @@ export function showResult(result: RunResult<unknown>, json = false): void {
 }
 
 /** On failure it prints the reason and sets the exit code, and does not throw. */
-export async function writeOutFile(path: string, result: RunResult<unknown>): Promise<void> {
+export async function writeOutFile(path: string, run: RunHandle<unknown>, result: RunResult<unknown>): Promise<void> {
   try {
-    note((await saveAnswer(path, result)) ? `Saved to ${path}.` : `There is no text, so ${path} is not written.`);
+    note((await saveAnswer(path, run, result)) ? `Saved to ${path}.` : `There is no text, so ${path} is not written.`);
   } catch (error) {
     note(`${rootMessage(error)} To save it elsewhere: ${commandLine('attach', result.runId, '--out', 'FILE')}`);
     process.exitCode = EXIT.failed;
