@@ -212,7 +212,3 @@ function describeHurry({ status, forced, toolCalls }: RunResult, words: Words): 
     ? fill(words.cutShort, [...new Set(short.map(({ name }) => name))].join(', '))
     : words.notHurried;
 }
-
-export async function composeReport(result: RunResult, notebook: Notebook, isDraft?: boolean): Promise<string> {
-  return (await buildReport(result, { ...notebook, read: async (sources) => sources }, { isDraft })).markdown;
-}
