@@ -15,13 +15,18 @@ export function extractCsv(source: Source): Extracted {
   return { text: labelRows(rows) };
 }
 
-function parse(text: string, delimiter: string): string[][] {
-  return papa.parse<string[]>(text, {
+/** A value such as `"Big" pipe` would make one cell of the rest of the file, so quotation marks are then taken as text. */
+function parse(text: string, delimiter: string, quoteChar = '"'): string[][] {
+  const { data, errors } = papa.parse<string[]>(text, {
     delimiter,
+    quoteChar,
     newline: '\n',
     skipEmptyLines: 'greedy',
     transform: (value) => value.trim(),
-  }).data;
+  });
+  const hasStrayQuote =
+    errors.some(({ code }) => code === 'InvalidQuotes') && errors.some(({ code }) => code === 'MissingQuotes');
+  return hasStrayQuote ? parse(text, delimiter, '\0') : data;
 }
 
 /**

@@ -9,6 +9,9 @@ export function extractText({ bytes, charset }: Source): Extracted {
   return { text: text.replaceAll(/\r\n?/g, '\n') };
 }
 
+/** A lone £ fits many code pages about equally well, and Windows-1252 is by far the commonest of them. */
+const CLOSE_CALL = 0.8;
+
 const NOT_TEXT = 'it is not a text file: it holds NUL bytes';
 
 /** Decodes bytes in the encoding that was declared for them or, with none, in the one that jschardet finds. */
@@ -17,15 +20,18 @@ export function decodeText(bytes: Uint8Array, declared: string | undefined): str
   if (declared !== undefined) return new TextDecoder(declared).decode(bytes);
   // jschardet also knows the signatures of binary formats, and takes a table that starts with "BMI" for a bitmap.
   const sample = (bytes[0] ?? 0) < 0x80 ? Buffer.concat([Buffer.from('\n'), bytes]) : bytes;
-  const { encoding } = chardet.detect(sample, {
-    // With the DOS, Mac and mainframe code pages among the candidates, a lone £ or ’ is often taken for one of them.
-    encodingEra: chardet.EncodingEra.MODERN_WEB,
+  const { MODERN_WEB, LEGACY_ISO, LEGACY_MAC, DOS } = chardet.EncodingEra;
+  const guesses = chardet.detectAll(sample, {
+    encodingEra: MODERN_WEB | LEGACY_ISO | LEGACY_MAC | DOS,
+    ignoreThreshold: true,
     // These are UTF-16 with no byte order mark, which one stray NUL in a short file is enough to suggest.
     excludeEncodings: ['utf-16-le', 'utf-16-be'],
-    preferSuperset: true,
     // By default only the start is looked at, and a file whose first accent comes later would be called ASCII.
     maxBytes: sample.length + 1,
   });
+  const isClose = ({ encoding, confidence }: (typeof guesses)[number]): boolean =>
+    encoding === 'Windows-1252' && confidence >= CLOSE_CALL * guesses[0]!.confidence;
+  const { encoding } = guesses.find(isClose) ?? guesses[0]!;
   if (encoding === null) {
     throw new Error(bytes.includes(0) ? NOT_TEXT : 'it is not a text file: it holds binary data or control characters');
   }

@@ -35,10 +35,23 @@ test.each([
   ['KOI8-R', 'Совещание начнётся завтра в три часа дня.'],
   ['Windows-1251', 'Совещание начнётся завтра в три часа дня.'],
   ['Windows-1250', 'Spotkanie zacznie się jutro, proszę przyjść.'],
+  ['ISO-8859-2', 'Podróżni mogą kupić bilety na pokładzie. Świetna pogoda sprzyja żegludze.'],
+  ['CP866', 'Совещание начнётся завтра в три часа дня.'],
+  ['CP932', '①の会議は㈱山田の本社で始まります。'],
   ['Windows-874', 'การประชุมจะเริ่มพรุ่งนี้เวลาบ่ายสามโมง'],
 ])('text and a page in %s are read rightly, though nothing declares it', async (encoding, text) => {
   expect(await textOf('text', iconv.encode(text, encoding))).toBe(text);
   expect(await textOf('html', iconv.encode(`<pre>${text}</pre>`, encoding))).toContain(text.trim());
+});
+
+test('a short price list in Windows-1252 keeps its pounds', async () => {
+  expect(await textOf('text', Buffer.from('name,price\nTea,£5\n', 'latin1'))).toBe('name,price\nTea,£5\n');
+});
+
+test('a stray quotation mark in a CSV file does not make one cell of the rest', async () => {
+  expect(await textOf('csv', 'part,price\n"Big" pipe,5\nTap,7\n')).toContain(
+    'part: "Big" pipe | price: 5\npart: Tap | price: 7',
+  );
 });
 
 test('text in an encoding that cannot be decoded is refused by name', async () => {
