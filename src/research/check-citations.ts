@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
-import { SourceText, termsOf, type Evidence } from './evidence.ts';
-import { findCitations, namesOf, type Found, type SourceNames } from './find-citations.ts';
+import { namesOf, type SourceNames } from './citation-forms.ts';
+import { SourceText, termsOfClaim, type Evidence } from './evidence.ts';
+import { findCitations, type Found } from './find-citations.ts';
 import type { Passage, Source } from './notebook.ts';
 import { parseReport, type ParsedReport, type Range } from './parse-report.ts';
 import { Sentences } from './sentences.ts';
@@ -149,7 +150,7 @@ export class CitationCheck {
     const text = await this.#textOf(source);
     const [clause, sentence] = [sentences.clauseBefore(found), sentences.around(found)];
     const quoted = sentences.quotedBy(found);
-    const ofClause = termsOf(clause).size >= LEAST_CLAUSE_TERMS ? text.evidenceFor(clause, quoted) : undefined;
+    const ofClause = termsOfClaim(clause).size >= LEAST_CLAUSE_TERMS ? text.evidenceFor(clause, quoted) : undefined;
     const { match, ...evidence } = ofClause?.match === 'matched' ? ofClause : text.evidenceFor(sentence, quoted);
 
     const key = JSON.stringify([source.key, evidence.place, evidence.quotation]);
@@ -159,8 +160,9 @@ export class CitationCheck {
       this.passages.push({ number: this.passages.length + 1, location, title, isExcerpt, ...evidence });
     this.#numbers.set(key, number);
     if (match === 'weak') this.doubts.push({ kind: 'weak', text: '', sentence, numbers: [number] });
-    // A definition of the model's own would turn our number into a link to whatever it names.
-    const written = parsed.definitions.has(String(number)) ? `\\[${number}\\]` : `[${number}]`;
+    // A definition of the model's own would turn our number into a link to whatever it names. So would its `[^LABEL]: URL`.
+    const isDefinition = [...parsed.definitions.values()].some(({ from }) => from === found.from);
+    const written = isDefinition || parsed.definitions.has(String(number)) ? `\\[${number}\\]` : `[${number}]`;
     this.#citations.push({ number, sentence, match, written });
     return { number };
   }

@@ -5,6 +5,7 @@ import type { Passage } from './notebook.ts';
 export interface Evidence {
   /** The page, slide, sheet or heading that the quotation begins in. */
   place: string | null;
+  /** Empty if nothing that was read shares a word with the claim. `context.after` is then the start of what was read. */
   quotation: string;
   /** What the tool gave just before the quotation, and just after it. */
   context: { before: string; after: string };
@@ -21,8 +22,8 @@ interface Piece {
   from: number;
   to: number;
   terms: Set<string>;
-  /** Its letters and digits alone, once they have been asked for. */
-  letters?: string;
+  /** Its words and numbers alone, once they have been asked for. */
+  words?: string;
 }
 
 const MOST_QUOTED = 320;
@@ -39,18 +40,17 @@ const WORD = new RegExp(
   String.raw`([[${UNSPACED}]&&[\p{L}\p{M}]]+)|\d+(?:[.,]\d+)*|[[\p{L}\p{M}]--[${UNSPACED}]]+`,
   'gv',
 );
-const STOP_WORDS = new Set([
-  ...stopword.eng,
-  'does',
-  'when',
-  'why',
-  'not',
-  'its',
-  'will',
-  'may',
-  'according',
-  'source',
-]);
+const ENGLISH = [...stopword.eng, ...'does when why not its will may according source'.split(' ')];
+/** A claim is matched without the common words of its language, which is taken to be the one that it has the most of. */
+const COMMON_WORDS = [
+  ENGLISH,
+  ...(['deu', 'fra', 'spa', 'ita', 'porBr', 'nld', 'swe', 'pol', 'rus', 'tur'] as const).map((code) => stopword[code]),
+].map((words) => new Set(words));
+/** A word, a character of a script with no spaces, or a number with its sign and its decimal point. */
+const TOKEN = new RegExp(
+  String.raw`(?:(?<![\p{L}\p{N}])-)?\d+(?:[.,]\d+)*|[[${UNSPACED}]&&\p{L}]|[[\p{L}\p{M}]--[${UNSPACED}]]+`,
+  'gv',
+);
 const SCRIPTS = [
   /[a-z]/gi,
   /\p{sc=Cyrillic}/gu,
@@ -72,8 +72,15 @@ export function sentenceStarts(text: string): number[] {
   );
 }
 
-/** The telling words of a text, in a form that can be compared. Scripts with no spaces give each pair of characters. */
-export function termsOf(text: string): Set<string> {
+/** The telling words of a claim. */
+export function termsOfClaim(claim: string): Set<string> {
+  const words = claim.toLowerCase().match(/\p{L}+/gu) ?? [];
+  const counts = COMMON_WORDS.map((common) => words.filter((word) => common.has(word)).length);
+  return termsOf(claim, COMMON_WORDS[counts.indexOf(Math.max(...counts))]);
+}
+
+/** The words of a text, in a form that can be compared. Scripts with no spaces give each pair of characters. */
+function termsOf(text: string, leftOut?: Set<string>): Set<string> {
   const terms = new Set<string>();
   for (const [word, unspaced] of text.normalize('NFKC').toLowerCase().matchAll(WORD)) {
     if (unspaced) {
@@ -84,7 +91,7 @@ export function termsOf(text: string): Set<string> {
       // Pairs of hiragana are mostly grammar.
       for (const pair of pairs) if (/\P{sc=Hiragana}/u.test(pair)) terms.add(pair);
     } else if (/^\d/.test(word)) terms.add(word.replaceAll(',', ''));
-    else if (word.length > 1 && !STOP_WORDS.has(word)) terms.add(word.replace(/(?<=...)s$/, '').slice(0, STEM_LENGTH));
+    else if (word.length > 1 && !leftOut?.has(word)) terms.add(word.replace(/(?<=...)s$/, '').slice(0, STEM_LENGTH));
   }
   return terms;
 }
@@ -95,7 +102,7 @@ export class SourceText {
   readonly #pieces: Piece[];
   /** For each term, the places in `#pieces` that hold it. */
   readonly #holders = new Map<string, number[]>();
-  #letters?: string[];
+  #words?: string[];
 
   constructor(passages: Passage[]) {
     this.#passages = passages;
@@ -110,24 +117,36 @@ export class SourceText {
 
   /** Whether the source has these words in this order, whatever their case and punctuation. A gap may stand for any text. */
   says(quoted: string): boolean {
-    this.#letters ??= this.#passages.map(({ text }) => lettersOf(text));
-    return quoted
+    this.#words ??= this.#passages.map(({ text }) => wordsOf(text));
+    const parts = quoted
+      .replaceAll(/\[(\p{L})\](?=\p{L})/gu, '$1')
       .split(/…|\.{3}|\[[^\]]*]/)
-      .map(lettersOf)
-      .every((part) => this.#letters!.some((text) => text.includes(part)));
+      .map(wordsOf)
+      .filter((part) => part.trim() !== '');
+    return this.#words.some((text) => {
+      let at = 0;
+      return parts.every((part) => {
+        const found = text.indexOf(part, at);
+        at = found + part.length - 1;
+        return found !== -1;
+      });
+    });
   }
 
   /** `quoted` is what the claim has in quotation marks. A piece that holds such words is the one that the reader wants. */
   evidenceFor(claim: string, quoted: string[] = []): Evidence {
-    const terms = [...termsOf(claim)].filter((term) => this.#holders.has(term));
+    const terms = [...termsOfClaim(claim)].filter((term) => this.#holders.has(term));
     const holders = new Set(terms.flatMap((term) => this.#holders.get(term)!));
     const exact = quoted
       .filter((words) => this.says(words))
-      .map(lettersOf)
-      .filter(Boolean);
+      .map(wordsOf)
+      .filter((words) => words.trim() !== '');
     const holdsQuoted = (pieces: Piece[]): boolean => {
-      const letters = pieces.map((piece) => (piece.letters ??= lettersOf(textOf([piece])))).join('');
-      return exact.some((words) => letters.includes(words));
+      const text = pieces
+        .map((piece) => (piece.words ??= wordsOf(textOf([piece]))))
+        .join('')
+        .replaceAll('  ', ' ');
+      return exact.some((words) => text.includes(words));
     };
     const scoreOf = (pieces: Piece[]): number => {
       const shared = terms.filter((term) => pieces.some((piece) => piece.terms.has(term)));
@@ -153,6 +172,11 @@ export class SourceText {
     const [first, last] = [best.pieces[0], best.pieces.at(-1)];
     if (!first || !last) return { place: null, quotation: '', context: { before: '', after: '' }, match: 'unchecked' };
     const { text } = first.passage;
+    // The first sentence of a long source would pass for evidence, and its page for the page of the fact.
+    if (best.score === 0 && this.#pieces.length > 1) {
+      const after = text.slice(0, 2 * CONTEXT_LENGTH).toWellFormed();
+      return { place: null, quotation: '', context: { before: '', after }, match: matchOf(claim, after) };
+    }
     const before = text.slice(Math.max(0, first.from - CONTEXT_LENGTH), first.from).toWellFormed();
     const after = text.slice(last.to, last.to + CONTEXT_LENGTH).toWellFormed();
     return {
@@ -168,7 +192,7 @@ export class SourceText {
 }
 
 function matchOf(claim: string, around: string): Evidence['match'] {
-  const [terms, near] = [termsOf(claim), termsOf(around)];
+  const [terms, near] = [termsOfClaim(claim), termsOf(around)];
   const shared = [...terms].filter((term) => near.has(term)).length;
   if (terms.size === 0) return 'unchecked';
   if (shared >= Math.min(2, Math.ceil(terms.size / 3)) && shared / terms.size >= LEAST_SHARE) return 'matched';
@@ -213,9 +237,7 @@ function placeOf({ passage, from }: Piece): string | null {
   return passage.places?.findLast((place) => place.from <= from)?.label ?? null;
 }
 
-function lettersOf(text: string): string {
-  return text
-    .normalize('NFKC')
-    .toLowerCase()
-    .replaceAll(/[^\p{L}\p{N}\p{M}]+/gu, '');
+/** Each word and number has a space on both sides, so that "safe" is not found in "unsafe", nor 5 in -5 or in 1.5. */
+function wordsOf(text: string): string {
+  return ` ${(text.normalize('NFKC').toLowerCase().replaceAll('−', '-').match(TOKEN) ?? []).join(' ')} `;
 }

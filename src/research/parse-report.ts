@@ -32,7 +32,8 @@ export interface ParsedReport {
 const markdown = parser.configure([GFM, { remove: ['HardBreak'] }]);
 
 /** By Pandoc's rule a dollar sign opens maths only before a character and closes it only after one, which rules out prices. */
-const MATHS = /\$\$[^$]{1,5000}\$\$|\$(?=\S)[^$\n]{1,500}(?<=\S)\$(?!\d)|\\\([^]{1,500}?\\\)|\\\[[^]{1,2000}?\\]/g;
+const MATHS =
+  /\$\$[^$]{1,5000}\$\$|\$(?=\S)[^$\n]{1,500}(?<=\S)\$(?!\d)|\\\([^]{1,500}?\\\)|\\\[(?!\d+\\])[^]{1,2000}?\\]/g;
 const FOOTNOTE = /^ {0,3}\[(\^[^\]\s]{1,40})]:(.*)$/gm;
 /** Chinese and Japanese put no space after an address, so the parser takes the rest of the line for part of it. */
 const AFTER_ADDRESS = /[\u3000-\u303F\uFF01-\uFF0F].*$/;
@@ -51,16 +52,19 @@ export function parseReport(text: string): ParsedReport {
         case 'FencedCode': {
           const [opening, closing] = node.getChildren('CodeMark');
           if (!closing && node.parent?.name === 'Document') parsed.openFence = slice(opening);
-          return !parsed.code.push({ from, to });
+          parsed.code.push({ from, to });
+          return false;
         }
         case 'CodeBlock':
         case 'InlineCode':
-          return !parsed.code.push({ from, to });
+          parsed.code.push({ from, to });
+          return false;
         case 'HTMLBlock':
         case 'HTMLTag':
         case 'Comment':
         case 'CommentBlock':
-          return !parsed.html.push({ from, to });
+          parsed.html.push({ from, to });
+          return false;
         case 'LinkReference': {
           const target = slice(node.getChild('URL')).replace(/^<(.*)>$/, '$1');
           parsed.definitions.set(nameIn(slice(node.getChild('LinkLabel'))), { from, to, target });
@@ -77,7 +81,8 @@ export function parseReport(text: string): ParsedReport {
           return true;
         }
         case 'Autolink':
-          return !parsed.links.push({ kind: 'address', from, to, text: '', target: slice(node.getChild('URL')) });
+          parsed.links.push({ kind: 'address', from, to, text: '', target: slice(node.getChild('URL')) });
+          return false;
         case 'URL': {
           const target = slice({ from, to }).replace(AFTER_ADDRESS, '');
           const isBare = !parsed.links.some((link) => link.from <= from && to <= link.to);

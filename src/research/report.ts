@@ -50,7 +50,9 @@ export async function readReport(run: RunHandle<unknown>, status?: RunStatus<unk
       .map(async (name) => parseOrNothing(await run.readArtifact(name))),
   );
   // A resumed run starts with the files of the run before it, so a file counts only if it is of this run's text.
-  return saved.find((report) => report?.markdown === (output ?? draft?.output ?? partial));
+  // An agent that wraps this one may have added to that.
+  const text = output ?? draft?.output ?? partial;
+  return saved.find((report) => typeof text === 'string' && report?.markdown && text.includes(report.markdown));
 }
 
 /** Another agent's tool may have saved something else under the same name. */
@@ -152,7 +154,7 @@ function listOf(items: string[], words: Words): string[] {
 
 function describePassage(passage: CitedPassage, words: Words): string {
   const { number, quotation } = passage;
-  return `${number}. ${describeSource(passage, words)}${quotation ? `: “${escapeMarkdown(quotation)}”` : ''}`;
+  return `${number}. ${describeSource(passage, words)}: ${quotation ? `“${escapeMarkdown(quotation)}”` : words.noPassage}`;
 }
 
 function describeSource(

@@ -3,8 +3,17 @@ import type { Found } from './find-citations.ts';
 import { blank, rangeOf, type ParsedReport, type Range } from './parse-report.ts';
 
 const MOST_SENTENCE_LENGTH = 1000;
-const QUOTED =
-  /(?<![\p{L}\p{N}])"(?=\S)([^"]{1,600})"|“([^“”]{1,600})”|„([^„“]{1,600})“|«([^«»]{1,600})»|「([^「」]{1,600})」/gu;
+/** A straight mark after a Latin letter or a digit is an apostrophe or means inches, and opens nothing. */
+const QUOTED = new RegExp(
+  [
+    String.raw`(?<![\p{sc=Latin}\p{N}])"(?=\S)[^"]{1,600}"`,
+    String.raw`(?<![\p{L}\p{N}])['‘](?=\p{L})(?:[^'‘’]|['’](?=\p{L})){1,600}['’](?![\p{L}\p{N}])`,
+    '[“„”][^“„”]{1,600}[“”]',
+    '[«»][^«»]{1,600}[«»]',
+    '「[^「」]{1,600}」',
+  ].join('|'),
+  'gu',
+);
 /** Stands for a citation in the text that sentences are read from. */
 const GAP = '\u200B';
 /** Each quotation is looked for in the sources of this many citations at most. Only a model in a loop writes more. */
@@ -56,8 +65,12 @@ export class Sentences {
     });
     for (const citation of citations) this.#sentenceAt(citation)?.citations.push(citation);
 
-    for (const { sentences, quoted } of paragraphs) {
-      const inParagraph: Found[] = sentences.flatMap((sentence) => sentence.citations);
+    const citationsIn = (index: number): Found[] =>
+      paragraphs[index]?.sentences.flatMap((sentence) => sentence.citations) ?? [];
+    for (const [index, { quoted }] of paragraphs.entries()) {
+      // A quotation that is set off as a block is often cited in the line that leads to it.
+      const isSetOff = /> *$/.test(text.slice(blocks[index - 1]?.to, blocks[index]!.from));
+      const inParagraph = citationsIn(isSetOff && citationsIn(index).length === 0 ? index - 1 : index);
       for (const range of quoted) {
         const words = plain(spaced.slice(range.from + 1, range.to - 1));
         const sentence = this.#sentenceAt(range);

@@ -98,6 +98,12 @@ test.for([
     'Get it from <https://a.test/x_(y)> [1], or there [1].\n\n[a]: https://a.test/x_(y)',
   ],
   ['正午です[Saaaaa1]。次です（Sbbbbb2）。', '正午です[1]。次です[2]。'],
+  ['So [Saaaaa1, sheet Costs] `[Saaaaa1, Sbbbbb2]` [it goes [Saaaaa1] free].', 'So [1] [1][2] [it goes [1] free].'],
+  ['So[^Saaaaa1].\n\n[^Saaaaa1]: https://b.test/', 'So[1].\n\n\\[1\\]: https://b.test/'],
+  [
+    'So [Saaaaa1].\n\n## Sources\n\n- Coal gave most power in 2020 [Saaaaa1]\n- Wind gave 9% in 2021',
+    'So [1].\n\n## Sources\n\n- Coal gave most power in 2020 [1]\n- Wind gave 9% in 2021',
+  ],
   ['<details>So [Saaaaa1]</details>', '<details>So [1]</details>'],
   ['So [2], and so.[1]\n\n## Sources\n\n1. [Saaaaa1] A\n2. notes.md, page 1\n', 'So [1], and so.[2]\n\n\n'],
   ['So.[^7]\n\n[^7]: From [Sbbbbb2].', 'So.[1]\n\n[^7]: From [1].'],
@@ -112,7 +118,11 @@ test.for([
 
 test.for([
   '[Scccccc]',
-  '[S12ab]',
+  '[[1]]',
+  '\\[1\\]',
+  '[1, p. 4]',
+  '(Source 1)',
+  '[web:1]',
   '[S1]',
   '[1]',
   '[^1]',
@@ -147,6 +157,12 @@ test.for([
     'It left.[2] It came back [3]\n\n| It sank [4] | x |\n|--|--|',
     'It left.[unverified] It came back [unverified]\n\n| It sank [unverified] | x |\n|--|--|',
   ],
+  [
+    'So [Saaaaa1, ghost.pdf] (Nobody et al., 2019; Saaaaa1) [notes.md, ghost.pdf].',
+    'So [1][unverified] [1][unverified] [2][unverified].',
+  ],
+  ['![a](https&#58;//b.test/) ![b](https:b.test/a)', 'a [unverified] b [unverified]'],
+  ['<img srcset="a.png 1x, //b.test/a 2x">', '<img srcset="a.png 1x, [unverified] 2x">'],
   ['正午です[1]。', '正午です[unverified]。'],
   [
     '![chart](https://b.test/?secret=1) ![b][r]\n\n[r]: //b.test/',
@@ -173,6 +189,15 @@ test.for([
   ['So.[^1]\n\n[^1]: Except on Sundays.', '[^1]'],
   ['It was fixed [#30](https://b.test/30).', '[#30](https://b.test/30)'],
   ['Read the [source](https://b.test/).', '[source](https://b.test/)'],
+  ['The trial (Smith et al., 2019, n = 500) found it.', '(Smith et al., 2019, n = 500)'],
+  ['It worked (as did Smith et al., 2019; by 3 mm).', 'Smith et al., 2019'],
+  ['It works (World Health Organization, 2021).', '(World Health Organization, 2021)'],
+  ['Smith (2019) found it.', 'Smith (2019)'],
+  ['It works (doi:10.1000/x).', '(doi:10.1000/x)'],
+  ['It works (ghost.pdf).', '(ghost.pdf)'],
+  ['Error code [404].', '[404]'],
+  ['値の範囲は[1]。', '[1]'],
+  ['Steel grade [S31600].', '[S31600]'],
   ['The part S654321 fits.', 'S654321'],
 ])('%j may hold a citation, and is left as written and listed', async ([text, listed]) => {
   expect(await check(text!)).toMatchObject({

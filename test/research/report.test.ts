@@ -88,6 +88,15 @@ test.for([
   ['a 12" screen and a 14" one', false],
   ['`"code"`', false],
   ['"The ferry leaves at nine. A ticket costs 12 euros."', true],
+  ['"the ferry leaves at no"', true],
+  ['"costs 1.2 euros"', true],
+  ['"costs -12 euros"', true],
+  ['"Berg built it … the harbour opened"', true],
+  ["'it isn't so'", true],
+  ['‘it is not so’', true],
+  ['»nicht so«', true],
+  ['には"正午"とある', true],
+  ["the boats' and Berg's", false],
   ['«storms close the strait»', true],
   ['「正午に出る」', true],
 ] as const)('whether %s is misquoted: %s', async ([quoted, isMisquoted]) => {
@@ -95,14 +104,29 @@ test.for([
   expect(doubts.some(({ kind }) => kind === 'misquoted')).toBe(isMisquoted);
 });
 
+test('a quotation that is set off is checked against the source that leads to it', async () => {
+  const { doubts } = await reportOf('The ferry notice says [Saaaaa1]:\n\n> "It leaves at nine."', READ);
+  expect(doubts).toContainEqual(expect.objectContaining({ kind: 'misquoted', text: 'It leaves at nine.' }));
+});
+
+test("a claim that shares no word with a long source is given no quotation and no page, and a language's small words match nothing", async () => {
+  const german = passage('Sddddd4', 'de.md', 'Die Fähre ist für die Gäste nicht teuer und die Fahrt wurde verkürzt.');
+  const report = await reportOf(
+    '犬は無料です[Saaaaa1]。\n\nDer Impfstoff ist für die Kinder nicht sicher und die Studie wurde gestoppt [Sddddd4].',
+    [...READ, german],
+  );
+  expect(report.passages[0]).toMatchObject({ place: null, quotation: '', context: { after: TIMETABLE } });
+  expect(report.citations.map(({ match }) => match)).toEqual(['unchecked', 'weak']);
+});
+
 test('a row is quoted alone, and a text with no breaks in part', async () => {
   const rows = Array.from(
     { length: 50 },
     (_, row) => `city: Town${String.fromCodePoint(97 + (row % 26))} | people: ${1000 + row}`,
   );
-  const read = [passage('Saaaaa1', 'a.csv', rows.join('\n')), passage('Sbbbbb2', 'b.txt', '😀'.repeat(500))];
+  const read = [passage('Saaaaa1', 'a.csv', rows.join('\n')), passage('Sbbbbb2', 'b.txt', `smile${'😀'.repeat(500)}`)];
   const { passages } = await reportOf('It has 1,020 people [Saaaaa1]. Smile [Sbbbbb2].', read);
-  expect(passages.map(({ quotation }) => quotation)).toEqual([rows[20], '😀'.repeat(160)]);
+  expect(passages.map(({ quotation }) => quotation)).toEqual([rows[20], `smile${'😀'.repeat(157)}`]);
 });
 
 test('a report in Japanese is matched in Japanese, has its headings in it, and is not called weak for an English source', async () => {
