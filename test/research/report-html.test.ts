@@ -10,7 +10,7 @@ import type { ScriptedRequest } from '../support/scripted-provider.ts';
 import { passage, reportOf } from './made-up-report.ts';
 
 const executablePath = inject('programs').chromium;
-const MARKUP = '<img src=x onerror="document.title=1"></blockquote><script>document.title=1</script>';
+const MARKUP = '<img src=x onerror="document.title=7"></blockquote><script>document.title=7</script>';
 const FERRY = `# Harbour\n\nIt opened in 1921.\n\n## Timetable\n\nThe ferry leaves at noon. ${MARKUP}\n`;
 const labelIn = ({ rawBody }: ScriptedRequest) => /\[S[\da-f]{6}]/.exec(rawBody)![0];
 
