@@ -10,7 +10,10 @@ const FILLERS = new Set(['a', 'an', 'the', 'of', 'in', 'on', 'for', 'about', 'an
 
 let segmenter: Intl.Segmenter | undefined;
 
-/** Counts a run's tool calls, taking two for the same if they differ only trivially, or if they give the same result. */
+/**
+ * Counts a run's tool calls. Two are the same if their inputs are, or if they give the same result and either that is long
+ * or their inputs are alike. Likeness alone would take "Oslo to Rome" for "Rome to Oslo".
+ */
 export class RepeatedCalls {
   readonly #seen = new Map<string, { times: number; hasSucceeded: boolean }>();
 
@@ -19,7 +22,12 @@ export class RepeatedCalls {
     const succeeded = !output.type.startsWith('error');
     const text = outputText(output);
     const isTelling = succeeded && output.type !== 'content' && text.length >= SHORTEST_TELLING_RESULT;
-    const keys = [keyOf([name, 'input', gistOf(input)]), ...(isTelling ? [keyOf([name, 'result', text])] : [])];
+    const result = keyOf(output);
+    const keys = [
+      keyOf([name, 'input', mapTexts(input, (same) => same)]),
+      keyOf([name, 'gist', mapTexts(input, gistOf), result]),
+      ...(isTelling ? [keyOf([name, 'result', text])] : []),
+    ];
     const earlier = keys.flatMap((key) => this.#seen.get(key) ?? []);
     const times = 1 + Math.max(0, ...earlier.map((seen) => seen.times));
     const hadSucceeded = earlier.some((seen) => seen.hasSucceeded);
@@ -33,14 +41,18 @@ function keyOf(value: unknown): string {
   return createHash('sha256').update(JSON.stringify(value)).digest('base64');
 }
 
-/** An input without its trivia: the order of its fields and, in a query, case, punctuation, fillers and word order. */
-function gistOf(input: unknown): unknown {
-  if (typeof input === 'string')
-    return input.length > LONGEST_QUERY || /^\S*\/\S*$/.test(input) ? input : wordsOf(input);
+/** An input with its fields in order, and each of its strings put through `change`. */
+function mapTexts(input: unknown, change: (text: string) => unknown): unknown {
+  if (typeof input === 'string') return change(input);
   if (typeof input !== 'object' || input === null) return input;
-  if (Array.isArray(input)) return input.map(gistOf);
+  if (Array.isArray(input)) return input.map((each) => mapTexts(each, change));
   const fields = Object.entries(input).sort(([a], [b]) => (a < b ? -1 : 1));
-  return fields.map(([name, value]) => [name, gistOf(value)]);
+  return fields.map(([name, value]) => [name, mapTexts(value, change)]);
+}
+
+/** A query without its case, punctuation, fillers and word order. A path or a long text stays as it is. */
+function gistOf(text: string): string | string[] {
+  return text.length > LONGEST_QUERY || /^\S*\/\S*$/.test(text) ? text : wordsOf(text);
 }
 
 function wordsOf(query: string): string[] {

@@ -50,6 +50,16 @@ test.each([
   expect(calls.note('search', { query: later }, short)).toBe(times);
 });
 
+test.each([
+  ['flights from Oslo to Rome', 'flights from Rome to Oslo', undefined],
+  ['hepatitis A', 'hepatitis', undefined],
+  ['ferry times', 'ferry times', 2],
+])('after %j, %j with another result counts as %s', (earlier, later, times) => {
+  const calls = new RepeatedCalls();
+  calls.note('search', { query: earlier }, short);
+  expect(calls.note('search', { query: later }, { type: 'text', value: 'Something.' })).toBe(times);
+});
+
 test('other words that give the same long result are a repeat, and one more try after a failure is not', () => {
   const calls = new RepeatedCalls();
   const long = { type: 'text', value: 'A passage. '.repeat(30) } as const;
