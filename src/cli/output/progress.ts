@@ -37,6 +37,7 @@ export function showProgress(
     const prefix = path.length === 0 ? '' : `${'  '.repeat(path.length)}[${path.join(':')}] `;
     const approveCommand = (call: string): string => commandLine('approve', rootId, [...path, call].join(':'));
     let isPhased = false;
+    let round = 1;
 
     for await (const event of eventsOnceStarted(runs, runId, signal)) {
       onEvent?.(event, path);
@@ -44,8 +45,9 @@ export function showProgress(
       if (event.type === 'warning') warnings.add(event.text);
       startedAt ??= event.at;
       isPhased ||= event.type === 'phase_started';
+      if (event.type === 'phase_started') round = event.round ?? 1;
       if (event.type === 'tool_call_ended') await Promise.race([children.get(event.id), sleep(CHILD_END_TIMEOUT_MS)]);
-      const line = describeEvent(event, { isPhased, approveCommand });
+      const line = describeEvent(event, { isPhased, round, approveCommand });
       if (line) note(`[${((event.at - startedAt) / 1000).toFixed(1).padStart(5)}s] ${prefix}${line}`);
       if (event.type === 'tool_call_started' && event.runId) {
         children.set(event.id, show(event.runId, [...path, event.id]).catch(noteFailure));
@@ -91,7 +93,13 @@ const MESSAGES: Record<QueuedMessage['kind'], string> = {
 interface EventContext {
   /** Whether the run's calls are its phases. */
   isPhased: boolean;
+  /** The round of the latest phase to start. */
+  round: number;
   approveCommand(callId: string): string;
+}
+
+function roundLabel({ round }: EventContext): string {
+  return round > 1 ? ` (round ${round})` : '';
 }
 
 /** Returns a line of progress, or `undefined` for an event that a person need not see. */
@@ -130,7 +138,7 @@ function describeEvent(event: LogEvent, context: EventContext): string | undefin
     case 'model_call_cut':
       return `model call cut (${event.reason})`;
     case 'phase_started':
-      return `phase ${event.step} ${event.name}: started`;
+      return `phase ${event.step} ${event.name}${roundLabel(context)}: started`;
     case 'approval_requested':
       return `tool ${event.id} ${event.name}: needs approval for ${event.input}. To approve: ${context.approveCommand(event.id)}`;
     case 'approval_decided':
@@ -139,7 +147,7 @@ function describeEvent(event: LogEvent, context: EventContext): string | undefin
       return context.isPhased ? undefined : `tool ${event.id} ${event.name}: started`;
     case 'tool_call_ended': {
       const call = context.isPhased ? `phase ${Number.parseInt(event.id)}` : `tool ${event.id}`;
-      return `${call} ${event.name}: ${event.state}${event.reason ? ` (${event.reason})` : ''}`;
+      return `${call} ${event.name}${roundLabel(context)}: ${event.state}${event.reason ? ` (${event.reason})` : ''}`;
     }
     case 'outage':
       return `waited ${formatDuration(event.to - event.from)} for a worker`;
