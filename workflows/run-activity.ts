@@ -253,6 +253,15 @@ export async function useRecord<Value>(run: Run, start: Start<Value>): Promise<{
   return undefined;
 }
 
+/** The same for a run that has been stopped: one try, within `mostMs` and the deadline. Returns `undefined` if it fails. */
+export async function useRecordAtEnd<Value>(run: Run, start: Start<Value>, mostMs: number): Promise<Value | undefined> {
+  const scheduleToCloseTimeout = Math.min(mostMs, timeLeft(run.state.deadline, Date.now()));
+  if (scheduleToCloseTimeout <= 0) return undefined;
+  const { taskQueue } = run;
+  const activities = proxyActivities<Activities>({ scheduleToCloseTimeout, taskQueue, retry: { maximumAttempts: 1 } });
+  return run.log.send((tail) => start(activities, tail)).catch(() => undefined);
+}
+
 /** Stores the run's events whenever no other activity is about to take them along. */
 export function keepLogWritten(run: Run): Promise<never> {
   const options = { startToCloseTimeout: '5s', retry: { maximumAttempts: 3 } } as const;

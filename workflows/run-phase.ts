@@ -1,14 +1,17 @@
-import type { Brief, ChildResult } from '../src/contract/activities.ts';
+import type { Activities, Brief, ChildResult } from '../src/contract/activities.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import { lineageFor } from '../src/core/children.ts';
 import { draftShareOfPhases, writesDrafts } from '../src/core/drafts.ts';
-import type { EventBody } from '../src/core/events.ts';
+import type { EventBody, LogTail } from '../src/core/events.ts';
 import { allowanceOfPhase, nextPhase, shareOfPhase, type PhaseTurn } from '../src/core/phases.ts';
 import { toolCallId } from '../src/core/run-state.ts';
 import type { RunTexts } from '../src/core/run-status.ts';
-import { useRecord } from './run-activity.ts';
+import { useRecord, useRecordAtEnd } from './run-activity.ts';
 import { runChild, type ChildOptions } from './run-child.ts';
 import type { Run } from './run.ts';
+
+/** How long a cancellation waits for a round's answer to become the draft. The agent's `report` may take 3 s of it. */
+const ADOPTION_GRACE_MS = 4000;
 
 /**
  * Runs the next phase, on its share of the time that is left: so what one does not use goes to those after it. A phase
@@ -95,7 +98,7 @@ async function endRound(run: Run, ended: EventBody, result: ChildResult | undefi
   const { round, finishing, deadline, inbox } = run.state;
   const { number, answer } = round!;
   if (result === undefined || answer?.round !== number) {
-    const why = result?.reason === null ? 'was hurried' : `ended with no answer (${result?.reason ?? 'cut'})`;
+    const why = result?.reason === null ? 'gave a shorter answer' : `ended with no answer (${result?.reason ?? 'cut'})`;
     run.warn([`Round ${number} ${why}, so the answer of round ${answer!.round} stands.`]);
     return run.stop({ reason: null });
   }
@@ -104,17 +107,24 @@ async function endRound(run: Run, ended: EventBody, result: ChildResult | undefi
   // With no round to follow, a draft would only take time from the final report.
   const isFinal = (finishing && inbox.length === 0) || timeLeft(deadline, Date.now()) < run.policy.rounds!.leastMs;
   if (isFinal) run.stop({ reason: null });
-  else await adoptDraft(run, result, run.texts);
+  if (run.state.stop?.reason !== null) await adoptDraft(run, result, run.texts);
 }
 
-/** Makes the phase's `answer`, or else its own draft, the draft of the run. */
+/**
+ * Makes the phase's `answer`, or else its own draft, the draft of the run. A cancelled run has no output, so an answer
+ * that a cancellation overtakes still becomes its draft: as the phase wrote it, if the agent's `report` cannot be had.
+ */
 async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Promise<void> {
   const { runId: phaseId, agent: phase, draft, endedAt } = result;
-  const adopted = await useRecord(run, (activities, tail) =>
-    activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, answer, now: Date.now() }),
-  );
-  if (!adopted?.value) return;
-  const { output, abridged, warnings } = adopted.value;
+  const adopt = (activities: Activities, tail: LogTail): ReturnType<Activities['timeboxAdoptDraft']> =>
+    activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, answer, now: Date.now() });
+  let adopted = (await useRecord(run, adopt))?.value;
+  if (!adopted && answer && run.state.stop?.reason === 'cancelled') {
+    // Readers look for the whole of an abridged draft in a file that only the activity writes.
+    adopted = (await useRecordAtEnd(run, adopt, ADOPTION_GRACE_MS)) ?? (answer.abridged ? undefined : answer);
+  }
+  if (!adopted) return;
+  const { output, abridged, warnings } = adopted;
   run.warn(warnings);
   const writtenAt = Date.parse(answer ? endedAt : draft!.at);
   run.emit({ type: 'draft_written', output, abridged, step: run.state.steps, writtenAt });

@@ -28,7 +28,7 @@ export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
     idleTimeoutMs: optionalMs(agent.idleTimeout, 'idleTimeout'),
     compaction: agent.compaction === true ? {} : agent.compaction || undefined,
     phases: agent.phases?.map(({ agent: { name }, share, rounds }) => ({ agent: name, share, rounds })),
-    rounds: agent.repeat && { ...ROUND_TUNING, most: agent.maxRounds ?? 10 },
+    rounds: agent.repeat && roundsOf(agent),
     flagsRepeats: agent.flagRepeats || undefined,
     hookTimeoutMs: hookTimeoutMsOf(agent),
     tuning: TUNING,
@@ -64,4 +64,13 @@ export function maxToolOutputLengthOf(agent: Agent): number {
 
 export function optionalMs(duration: Duration | undefined, name: string): number | undefined {
   return duration === undefined ? undefined : parseDuration(duration, name);
+}
+
+/** A structured answer has passed its schema, and may be better for being shorter, as a list of open faults is. */
+function roundsOf(agent: Agent): Policy['rounds'] {
+  return { ...ROUND_TUNING, ...(hasStructuredAnswer(agent) && { leastLength: 0 }), most: agent.maxRounds ?? 10 };
+}
+
+function hasStructuredAnswer({ phases, output }: Agent): boolean {
+  return phases ? hasStructuredAnswer(phases.at(-1)!.agent) : output !== undefined;
 }

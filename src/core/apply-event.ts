@@ -2,7 +2,7 @@ import { needsCompaction } from './compaction.ts';
 import { isStep } from './continuation.ts';
 import type { EventOf, RequestedCall, LogEvent } from './events.ts';
 import { withFinding } from './partial-work.ts';
-import { withPhaseEnded, withPhaseStarted, withUserMessage } from './phases.ts';
+import { isSetAside, withPhaseEnded, withPhaseStarted, withUserMessage } from './phases.ts';
 import { addLatency } from './reserve.ts';
 import { missesAfterReply, withFailure } from './retry.ts';
 import { promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
@@ -202,10 +202,13 @@ function updateCall(
 
 function endCall(state: RunState, event: EventOf<'tool_call_ended'>): Changes {
   const usage = addUsage(state.usage, event.usage);
+  const ending: Partial<ToolCallStatus> = {
+    state: event.state,
+    ...(event.forced && { forced: true }),
+    ...(isSetAside(state, event) && { setAside: true }),
+  };
   return {
-    toolCalls: state.toolCalls.map((call) =>
-      call.id === event.id ? { ...call, state: event.state, ...(event.forced && { forced: true }) } : call,
-    ),
+    toolCalls: state.toolCalls.map((call) => (call.id === event.id ? { ...call, ...ending } : call)),
     openCalls: state.openCalls.filter(({ id }) => id !== event.id),
     findings: withFinding(state.findings, event),
     ...noteAnswers(state, event.answeredBy),

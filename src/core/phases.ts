@@ -93,20 +93,31 @@ export function withPhaseStarted(state: RunState, event: EventOf<'phase_started'
 
 /** The round once the user has said something. A last phase that is running takes the message in by itself. */
 export function withUserMessage(state: RunState): Round | undefined {
+  const { round } = state;
+  if (round === undefined) return undefined;
   const isHeard = isInLastPhase(state) && state.openCalls.length > 0;
-  return state.round && !isHeard ? { ...state.round, hasNewMessage: true } : state.round;
+  const answer = round.answer && { ...round.answer, isOutdated: true as const };
+  return { ...round, answer, hasNewMessage: round.hasNewMessage || !isHeard };
 }
 
 /**
- * The round once a phase has ended. `state` has that phase's usage. A last phase that is short of time is told to be
- * brief, so an answer that its reserve forced does not replace a longer one.
+ * Whether a last phase has answered too briefly to replace the run's answer. A writer may reply "No changes are needed.",
+ * and one that its reserve cuts is told to be brief: either would cost the caller a whole answer. A user who has spoken
+ * since that answer may have asked for less, so then any length will do.
  */
-export function withPhaseEnded(state: RunState, event: EventOf<'tool_call_ended'>): Round | undefined {
-  const { round, steps: step, finishing } = state;
-  if (round === undefined || !isInLastPhase(state) || event.state !== 'succeeded') return round;
-  const { id: call, forced, text: { length } = '' } = event;
-  if (forced && !finishing && length < (round.answer?.length ?? 0)) return round;
+export function isSetAside(state: RunState, { state: ending, forced, text = '' }: EventOf<'tool_call_ended'>): boolean {
+  const earlier = state.round?.answer;
+  if (earlier === undefined || earlier.isOutdated || !isInLastPhase(state) || ending !== 'succeeded') return false;
+  const share = forced && !state.finishing ? 1 : state.policy!.rounds!.leastLength;
+  return text.length < share * earlier.length;
+}
 
+/** The round once a phase has ended. `state` has that phase's usage. */
+export function withPhaseEnded(state: RunState, event: EventOf<'tool_call_ended'>): Round | undefined {
+  const { round, steps: step } = state;
+  if (round === undefined || !isInLastPhase(state) || event.state !== 'succeeded' || isSetAside(state, event))
+    return round;
+  const { id: call, forced, text: { length } = '' } = event;
   const spent = spentBy(state, event.at);
   const taken = { ofRound: since(round.from, spent), ofPhase: since(round.phaseFrom, spent) };
   return { ...round, answer: { call, step, round: round.number, length, forced, ...taken } };

@@ -95,6 +95,8 @@ export const ROUND_TUNING = {
   /** What a later round holds back for its last phase, over what that took before, and up to a share of the time left. */
   overLastAnswer: 1.5,
   mostForAnswer: 0.8,
+  /** The least length of an answer, as a share of that of the answer which it replaces. */
+  leastLength: 0.5,
 };
 
 /** On a worker with few runs, a call whose worker has been silent for this long is taken for lost. */

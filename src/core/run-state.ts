@@ -27,6 +27,8 @@ export interface ToolCallStatus {
   runId?: string;
   /** Set when that run's answer was forced. */
   forced?: true;
+  /** Set when a later round's answer was too short to replace the one before it. */
+  setAside?: true;
 }
 
 export interface OpenCall extends RequestedCall {
@@ -89,6 +91,8 @@ export interface Round {
     round: number;
     length: number;
     forced?: true;
+    /** Set once the user has said something after it. */
+    isOutdated?: true;
     ofRound: Spending;
     ofPhase: Spending;
   };

@@ -1,12 +1,13 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { LanguageModelV3Message, LanguageModelV3ToolResultPart } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
+import { applyEvent } from '../core/apply-event.ts';
 import { needsCompaction } from '../core/compaction.ts';
 import { isStep } from '../core/continuation.ts';
 import type { EventOf, LogEvent, Span } from '../core/events.ts';
 import { repeatMessage } from '../core/messages.ts';
 import type { Policy } from '../core/policy.ts';
-import { toolCallId } from '../core/run-state.ts';
+import { initialState, toolCallId, type RunState } from '../core/run-state.ts';
 import { withOutputText, withText } from '../agent/message-text.ts';
 import { textOf, type Messages, type StoredReply, type StoredResult, type Unread } from './record-entries.ts';
 import { RepeatedCalls } from './repeated-calls.ts';
@@ -28,6 +29,9 @@ export interface StepCall {
 /** The messages that the run itself adds, and that the model's answer may follow straight after. */
 const REMINDED_KINDS = new Set<string | undefined>(['notice', 'countdown', 'carry_on', 'extension']);
 
+/** How `#addReport` begins a message. A resumed run knows the reports that it inherits by nothing else. */
+const REPORT_TITLE = /^\[(?:Phase ".*"|A draft of the answer|The answer so far)\]\n/;
+
 /** The messages that a run's events add up to. It grows with each batch, so a step costs the same however late. */
 export class Conversation {
   readonly #record: RunRecord;
@@ -43,10 +47,10 @@ export class Conversation {
   #callsWithoutResult = 0;
   #repeats = new RepeatedCalls();
   #reportsInPrompt?: Span[];
-  #isInLastPhaseOfRound = false;
-  /** The reports that a round's answer has not yet taken the place of. A draft has no `phase`. */
-  #reports: { message: LanguageModelV3Message; phase?: string; text: string }[] = [];
-  readonly #superseded = new Set<LanguageModelV3Message>();
+  /** Kept only for a run of rounds, whose state says which of its phases' reports is its answer. */
+  #state?: RunState;
+  /** The reports of this run's phases that a round's answer has not yet taken the place of. */
+  #reports: { phase: string; text: string }[] = [];
 
   constructor(record: RunRecord, earlier: Messages = { all: [], asks: [] }) {
     this.#messages = earlier;
@@ -60,12 +64,12 @@ export class Conversation {
 
   /** For a run of phases: what its next phase is told. Of earlier rounds, that is only the latest answer. */
   get briefing(): LanguageModelV3Message[] {
-    return this.#messages.all.filter((message) => !this.#superseded.has(message));
+    return this.#messages.compacted ?? this.#messages.all;
   }
 
   /** The reports of phases in that. */
   get reports(): { phase: string; text: string }[] {
-    return this.#reports.flatMap(({ phase, text }) => (phase === undefined ? [] : { phase, text }));
+    return this.#reports.map((report) => ({ ...report }));
   }
 
   /** For a phase: its prompt, and where that has the reports of earlier phases. */
@@ -114,7 +118,16 @@ export class Conversation {
     const changes = await pLimit(CONCURRENT_READS).map(events, (event) => this.#load(event));
     // A resumed run's first messages come before its agent opens, and may follow a tool's result.
     this.#policy = events.find((event) => event.type === 'agent_opened')?.policy ?? this.#policy;
-    for (const apply of changes) apply?.();
+    for (const [index, event] of events.entries()) {
+      this.#followRounds(event);
+      changes[index]?.();
+    }
+  }
+
+  #followRounds(event: LogEvent): void {
+    if (event.type === 'run_started') this.#state = initialState(event);
+    else if (event.type === 'agent_opened' && !event.policy.rounds) this.#state = undefined;
+    else this.#state &&= applyEvent(this.#state, event);
   }
 
   /** Reads what an event refers to, and gives the change that it makes. */
@@ -137,8 +150,6 @@ export class Conversation {
         return needsCompaction(event.failure) ? () => (this.#overflows += 1) : undefined;
       case 'model_call_skipped':
         return () => (this.#overflows = 0);
-      case 'phase_started':
-        return () => (this.#isInLastPhaseOfRound = event.phase === this.#policy.phases!.length - 1);
       case 'tool_call_ended': {
         const result = this.#counted(await this.#resultOf(event));
         return () => (this.#calls.has(event.id) ? this.#addResult(event.id, result) : this.#endPhase(event));
@@ -216,19 +227,21 @@ export class Conversation {
     return { type: 'tool-result', toolCallId: id, toolName: name, output: remarked };
   }
 
-  #endPhase({ name, text, state }: EventOf<'tool_call_ended'>): void {
-    if (!this.#isInLastPhaseOfRound || state !== 'succeeded') return this.#addReport(`Phase "${name}"`, text!, name);
-    for (const { message } of this.#reports.splice(0)) this.#superseded.add(message);
-    this.#addReport('The answer so far', text!, name);
+  /** A round's answer takes the place of the reports before it, as a compaction does of steps. So a resume keeps to that. */
+  #endPhase({ id, name: phase, text = '' }: EventOf<'tool_call_ended'>): void {
+    const isAnswer = this.#state?.round?.answer?.call === id;
+    if (isAnswer)
+      this.#messages = { ...this.#messages, compacted: this.briefing.filter((message) => !isReport(message)) };
+    this.#reports = [...(isAnswer ? [] : this.#reports), { phase, text }];
+    this.#addReport(isAnswer ? 'The answer so far' : `Phase "${phase}"`, text);
   }
 
   /** The conversation of a run of phases is what it tells the next phase. */
-  #addReport(title: string, text: string, phase?: string): void {
+  #addReport(title: string, text: string): void {
     const message: LanguageModelV3Message = {
       role: 'assistant',
       content: [{ type: 'text', text: `[${title}]\n${text}` }],
     };
-    this.#reports.push({ message, phase, text });
     this.#change((messages) => [...messages, message]);
   }
 }
@@ -240,6 +253,10 @@ async function readEarlierMessages(
 ): Promise<Messages | undefined> {
   if (messages !== undefined) return record.givenMessages(messages).read();
   return resumes === undefined ? undefined : record.inherited().read();
+}
+
+function isReport({ role, content }: LanguageModelV3Message): boolean {
+  return role === 'assistant' && content[0]?.type === 'text' && REPORT_TITLE.test(content[0].text);
 }
 
 function repeats(call: StepCall, old: StepCall): boolean {

@@ -61,7 +61,7 @@ async function textsOfPhases(record: RunRecord, { state, lastReport }: Summary, 
   const ofPhase = phase && (await readSummary(phase));
   const texts = ofPhase ? await readTexts(phase, endSummary(ofPhase, { reason: 'cancelled' }, 0)) : {};
   if (hasOutput) return texts;
-  return { partial: texts.partial ?? lastReport, ...(texts.workSoFar && { workSoFar: texts.workSoFar }) };
+  return { partial: texts.partial || lastReport, ...(texts.workSoFar && { workSoFar: texts.workSoFar }) };
 }
 
 /** What a run with no answer has to show. */

@@ -48,7 +48,7 @@ export function withMaterial(
 /** A conversation between two steps. */
 export interface Messages {
   all: LanguageModelV3Message[];
-  /** What the model is sent, where a compaction has made that less than `all`. */
+  /** What the model is sent, where a compaction or a round's answer has made that less than `all`. */
   compacted?: LanguageModelV3Message[];
   /** What the user has said. No compaction shortens it. */
   asks: string[];

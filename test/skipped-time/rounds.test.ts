@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { z } from 'zod';
 import { defineAgent, type Agent, type RunHandle } from '../../src/index.ts';
 import type { Script, ScriptedTurn } from '../../src/testing/index.ts';
 import { eventsOf, expectMinutes, scriptedAgent, sentIn, useSkippedTime, working } from '../support/skipped-time.ts';
@@ -82,9 +83,84 @@ test.each<[string, ScriptedTurn, RegExp]>([
 });
 
 test('a shorter answer that the reserve forced does not replace the earlier one', async () => {
-  const { start } = await setUpRounds({ reserve: '1m', write: [first, working(500), { text: 'Eh.' }] });
+  const { start } = await setUpRounds({ reserve: '1m', write: [first, working(500), { text: 'Briefly.' }] });
   expect(await (await start()).result()).toMatchObject({ output: 'Report: Answer 1.', forced: false });
 });
+
+const whole: ScriptedTurn = { after: '2m', text: 'A whole answer, with its reasons and its sources.' };
+
+test.each(['by itself', 'after finish'])(
+  'a far shorter answer, written %s, does not replace the earlier one',
+  async (how) => {
+    const { env, start } = await setUpRounds({ write: [whole, { text: 'No changes.' }] });
+    const run = await start();
+    await env.sleep('12m');
+    if (how === 'after finish') await run.finish();
+
+    const result = await run.result();
+    expect(result).toMatchObject({
+      output: `Report: ${whole.text}`,
+      draft: { output: `Draft: ${whole.text}` },
+      warnings: ['Round 2 gave a shorter answer, so the answer of round 1 stands.'],
+    });
+    expect(result.toolCalls.at(-1)).toMatchObject({ name: 'write', setAside: true });
+  },
+);
+
+test("a user's message lets the next answer be far shorter, and no later one", async () => {
+  const { env, start } = await setUpRounds({ write: [whole, { text: 'One line.' }, { text: 'OK.' }] });
+  const run = await start();
+  await env.sleep('12m');
+  await run.say('Make it one line.');
+  expect(await run.result()).toMatchObject({ output: 'Report: One line.', steps: 6 });
+});
+
+test('a structured answer may be far shorter', async () => {
+  const { agent } = scriptedAgent('list', [
+    { text: '{"faults":["The first fault","The second fault"]}' },
+    { text: '{"faults":[]}' },
+  ]);
+  const phases = [{ agent: { ...agent, output: z.object({ faults: z.array(z.string()) }) }, share: 1 }] as const;
+  const { start } = await setUpRounds({ phases, maxRounds: 2, report: undefined });
+  expect(await (await start()).output()).toEqual({ faults: [] });
+});
+
+test('a resumed run is given only the answer that stood, until it has one of its own', async () => {
+  const texts = ['Answer 1.', 'Answer 2.', 'No.', 'Answer 3.', 'Answer 4.'];
+  const { start, find } = await setUpRounds({ write: texts.map((text) => ({ after: '2m', text })) });
+  const run = await start();
+  await run.result();
+  await (await start({ resume: run.id, prompt: 'More.', budget: '25m' })).result();
+
+  const given = find.requests.slice(3).map((request) => sentIn(request).match(/(?:Answer|Finding) \d/g));
+  expect(given).toEqual([['Answer 2', 'Finding 3'], ['Answer 3']]);
+  expect(sentIn(find.requests[3])).toContain('[The answer so far]\\nAnswer 2.');
+});
+
+test.each([
+  ['makes it', false, 'Draft: Answer 2.'],
+  ['hangs', true, 'Answer 2.'],
+])(
+  'an answer that is becoming the draft at a cancellation is the draft, if the report then %s',
+  async (_, hangs, output) => {
+    let onReporting!: () => void;
+    const reporting = new Promise<void>((resolve) => (onReporting = resolve));
+    let calls = 0;
+    const { start } = await setUpRounds({
+      find: () => ({ text: 'Found.' }),
+      write: (_request, index) => ({ text: `Answer ${index + 1}.` }),
+      report({ result, isDraft }) {
+        if (!isDraft || result.output !== 'Answer 2.' || (calls++ > 0 && !hangs)) return `Draft: ${result.output}`;
+        onReporting();
+        return new Promise(() => {});
+      },
+    });
+    const run = await start();
+    await reporting;
+    await run.cancel();
+    expect(await run.result()).toMatchObject({ status: 'cancelled', output: null, draft: { output, step: 4 } });
+  },
+);
 
 test('a first round with no answer ends the run as it would without rounds', async () => {
   const { start } = await setUpRounds({ write: [{ error: { status: 400 } }] });
