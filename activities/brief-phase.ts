@@ -28,7 +28,15 @@ export async function briefPhase(
   const agent = worker.agent(tail.runId, repeat.agent);
   const { artifacts } = run.record.sibling(rootRunId(tail.runId));
   const [context, prompt] = await Promise.all([run.context(), readPrompt(run.record)]);
-  const view = { round, phase, artifacts, prompt, reports: conversation.reports, remainingMs: timeLeft(deadline, now) };
+  const view = {
+    runId: tail.runId,
+    round,
+    phase,
+    artifacts,
+    prompt,
+    reports: conversation.reports,
+    remainingMs: timeLeft(deadline, now),
+  };
   const ask = async (): Promise<unknown> => agent.repeat?.({ ...view, context: await parseContext(agent, context) });
   try {
     const late = Symbol();

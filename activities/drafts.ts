@@ -30,7 +30,8 @@ export function authorsOf(worker: WorkerState, runId: string, name: string): [Ag
 /** A run of phases has no instructions of its own, so it drafts by those of the phase that will write the answer. */
 export async function draftDefinition(writer: Agent, record: RunRecord, context: unknown): Promise<Definition> {
   const { artifacts } = record.sibling(rootRunId(record.runId));
-  return { ...(await definitionOf(writer, { artifacts, context, prompt: await readPrompt(record) })), tools: [] };
+  const view = { runId: record.runId, artifacts, context, prompt: await readPrompt(record) };
+  return { ...(await definitionOf(writer, view)), tools: [] };
 }
 
 /** Passes a draft through the `report` of each of `authors`. A report that fails or is slow must not cost the draft. */

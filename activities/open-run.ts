@@ -20,7 +20,7 @@ const TOKENS_PER_FILE = 1500;
 const MAX_REMINDER_LENGTH = 1000;
 
 type Open = Activities['timeboxOpenRun'];
-type RunView = { artifacts: ArtifactReader; context: unknown; prompt: string };
+type RunView = { runId: string; artifacts: ArtifactReader; context: unknown; prompt: string };
 
 /** Fixes in the record what a run starts from, and gives the workflow its policy. */
 export async function openRun(worker: WorkerState, request: Parameters<Open>[0]): ReturnType<Open> {
@@ -32,7 +32,7 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   const context = await parseContext(agent, await run.context());
   const prompt = await readPrompt(record, tail.length === tail.batches.length ? tail.batches[0] : undefined, earlier);
-  const view = { artifacts, context, prompt };
+  const view = { runId: tail.runId, artifacts, context, prompt };
   const making = Promise.all([definitionOf(agent, view, earlier?.system), reminderOf(agent, view)]);
   const [made, reminder] = await making.catch((error: unknown) => {
     worker.troubles.warn(tail.runId, `The instructions or tool descriptions of "${agent.name}" failed`, error);

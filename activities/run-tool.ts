@@ -103,6 +103,7 @@ function toolContext(
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   return {
     abortSignal,
+    runId: tail.runId,
     artifacts: { list: () => artifacts.list(), read: (name) => artifacts.read(name) },
     toolCallId,
     idempotencyKey: createHash('sha256').update(`${id} ${tail.startedAt} ${tail.runId}`).digest('hex').slice(0, 32),

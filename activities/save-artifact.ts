@@ -35,7 +35,7 @@ export function removalWarning(sources: Set<string>, place: string): string | un
 export function artifactsForReport(
   record: RunRecord,
   agent: Agent,
-): { view: Pick<ReportView, 'artifacts' | 'saveArtifact'>; warnings: Set<string>; close(this: void): void } {
+): { view: Pick<ReportView, 'runId' | 'artifacts' | 'saveArtifact'>; warnings: Set<string>; close(this: void): void } {
   const { artifacts } = record.sibling(rootRunId(record.runId));
   const warnings = new Set<string>();
   let isClosed = false;
@@ -45,5 +45,5 @@ export function artifactsForReport(
     if (warning) warnings.add(warning);
     await artifacts.save(name, safe);
   }
-  return { view: { artifacts, saveArtifact }, warnings, close: () => void (isClosed = true) };
+  return { view: { runId: record.runId, artifacts, saveArtifact }, warnings, close: () => void (isClosed = true) };
 }

@@ -20,6 +20,8 @@ type SchemaOf<Value> = { '~standard': { types?: { output: Value } | undefined } 
 
 /** What `instructions`, `report` and the like are told of their run. */
 interface RunView<Context> {
+  /** A child's id is its parent's, a colon and the id of its call, as in `run:3.1`. */
+  runId: string;
   /** What the run was asked. For a phase, the reports before it follow the task. */
   prompt: string;
   artifacts: ArtifactReader;
@@ -144,10 +146,10 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   compaction?: boolean | { contextWindow: number };
   /**
    * Makes the text that the caller gets: the run's `output`, or its `partial` if it has no answer. It runs as the run
-   * ends, so at a cutoff it has about a second. If it throws or returns `undefined`, the model's own text stands. It also
+   * ends, so at a cutoff it has about a second. If it throws, the model's own text stands. It also
    * runs on each draft, with `isDraft` set and the `result` that the run would have if the draft were its answer.
    */
-  report?(run: ReportView<NoInfer<Context>>): string | undefined | Promise<string | undefined>;
+  report?(run: ReportView<NoInfer<Context>>): string | Promise<string>;
   /** Runs at most once, after a run that completed. It does not delay the result. */
   onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */
@@ -185,6 +187,8 @@ export interface ToolContext<Context = any> {
   sleep(this: void, ms: number): Promise<void>;
   /** Tells a run with an `idleTimeout` that this call is getting somewhere. It moves no deadline. */
   reportProgress(this: void): void;
+  /** The run that makes this call. */
+  runId: string;
   /** The files that the run at the top, and all below it, have saved. */
   artifacts: ArtifactReader;
   /** Saves a file durably, in the record of the run at the top. Saving a name again replaces it. */

@@ -1,5 +1,6 @@
 // What each round set out to investigate, and what became of it. The `report` hooks of the planner, the reviewer and the
 // investigators write it to the run's artifacts as each ends, so no model has to keep it, and it survives a cutoff.
+// Research runs that are sub-agents of one run share its artifacts, so each keeps its agenda in a folder of its own.
 import { createHash } from 'node:crypto';
 import type { Agent, ArtifactReader, RunResult } from '../index.ts';
 import { plainText, shareFound } from './likeness.ts';
@@ -8,6 +9,12 @@ import { partOf, readParts, type Part } from './read-parts.ts';
 
 type Ended = Parameters<NonNullable<Agent['report']>>[0];
 type Repeating = Parameters<NonNullable<Agent['repeat']>>[0];
+
+/** A research run, or one of its children. */
+export interface Run {
+  runId: string;
+  artifacts: ArtifactReader;
+}
 
 /** How much the notebook holds. */
 interface Known {
@@ -28,6 +35,8 @@ interface Agenda {
 }
 
 interface Investigation {
+  /** The run of the phase that sent it. */
+  leadId: string;
   prompt: string;
   /** Whether it ended by itself, and was not cut or hurried. */
   isWhole: boolean;
@@ -37,54 +46,94 @@ const LONGEST_QUESTION = 2000;
 /** A review that is shorter, and has no list, says "none" in some language. */
 const SHORTEST_PROSE_REVIEW = 40;
 const NO_GAPS = /^\W*(?:none|no (?:\w+ )?gaps?)\W*$/i;
+const LIST_ITEM_OR_INDENTED = /^(?:[-*+•] |\s)/;
+const HEADING = /^#|[:：][*_\s]*$/;
 const PART_NUMBERS = /^\W*parts? *(\d+(?:(?: *(?:,|&|and|parts?))+ *\d+)*)/i;
 /** How much of a part's title a prompt must have, outright and beside the title that it has most of. */
 const LIKENESS = { least: 0.4, ofBest: 0.95 };
 
 /** The planner's `report`. A plan with no list is one part. */
-export async function notePlan(run: Ended): Promise<undefined> {
+export async function notePlan(run: Ended): Promise<string> {
   const plan = run.result.output ?? run.result.partial ?? '';
   const listed = readParts(plan);
   const parts = listed.length > 0 ? listed : [partOf(plan.replaceAll('\n', ' ')) ?? []].flat();
   const question = run.prompt.slice(0, LONGEST_QUESTION);
-  await save(run, 'round', { question, parts, investigated: [], known: await countKnown(run.artifacts) });
+  const known = await countKnown(run.artifacts);
+  return save(run, parentOf(run), 'round', { question, parts, investigated: [], known });
 }
 
 /** The reviewer's `report`. A gap that was on an agenda before is not new, and what was not reached is carried over. */
-export async function noteReview(run: Ended): Promise<undefined> {
-  const review = (run.result.output ?? '').trim();
-  const { question, parts, open, investigated } = await readAgenda(run.artifacts);
+export async function noteReview(run: Ended): Promise<string> {
+  const { question, parts, open, investigated } = await readAgenda(parentOf(run));
   const had = new Set([...investigated, ...parts.map(({ title }) => title)].map(plainText));
-  const saysNone = NO_GAPS.test(review.split('\n')[0]!);
-  const named = saysNone ? [] : readParts(review);
+  const { named, isUnclear } = readReview((run.result.output ?? '').trim());
   const gaps = named.filter(({ title }) => !NO_GAPS.test(title) && !had.has(plainText(title)));
-  await save(run, 'round', {
+  return save(run, parentOf(run), 'round', {
     question,
     parts: [...gaps, ...open],
     investigated: [...investigated, ...parts.filter((part) => !open.includes(part)).map(({ title }) => title)],
     known: await countKnown(run.artifacts),
-    isUnclear: !saysNone && named.length === 0 && review.length >= SHORTEST_PROSE_REVIEW,
+    isUnclear,
   });
 }
 
-/** An investigator's `report`. */
-export async function noteInvestigation(run: Ended): Promise<undefined> {
-  const { status, forced } = run.result;
-  await save(run, 'investigation', { prompt: run.prompt, isWhole: status === 'completed' && !forced });
+/**
+ * A reviewer may list what is good before it closes with "NONE", and so only the questions in such a list are gaps. A
+ * "none" that is an item, or is under a heading such as "Unsupported claims:", speaks for that part of the review alone.
+ */
+function readReview(review: string): { named: Part[]; isUnclear: boolean } {
+  const lines = review.split('\n').filter((line) => line.trim() !== '');
+  if (NO_GAPS.test(lines[0] ?? '')) return { named: [], isUnclear: false };
+  const listed = readParts(review);
+  const [last = '', before = ''] = lines.toReversed();
+  const isOfOnePart = listed.length > 0 && (LIST_ITEM_OR_INDENTED.test(last) || HEADING.test(before));
+  if (NO_GAPS.test(last) && !isOfOnePart)
+    return { named: listed.filter(({ title }) => /[?？؟]/.test(title)), isUnclear: false };
+  return { named: listed, isUnclear: listed.length === 0 && review.length >= SHORTEST_PROSE_REVIEW };
 }
 
-async function save(run: Ended, kind: string, entry: Agenda | Investigation): Promise<void> {
-  if (!run.isDraft) await run.saveArtifact(`agenda/${placeOf(run.result)}.${kind}.json`, JSON.stringify(entry));
+/** An investigator's `report`. */
+export async function noteInvestigation(run: Ended): Promise<string> {
+  const { status, forced } = run.result;
+  const lead = parentOf(run);
+  const isWhole = status === 'completed' && !forced;
+  return save(run, parentOf(lead), 'investigation', { leadId: lead.runId, prompt: run.prompt, isWhole });
+}
+
+/** Adds to the agenda of `research`, and returns the model's own text, which these reports leave as it is. */
+async function save(run: Ended, research: Run, kind: string, entry: Agenda | Investigation): Promise<string> {
+  const { result, isDraft, saveArtifact } = run;
+  if (!isDraft)
+    await saveArtifact(`${folderOf(research)}${sortableNameOf(result)}.${kind}.json`, JSON.stringify(entry));
+  return result.output ?? result.partial ?? '';
+}
+
+/** For a phase, this is the research run. */
+export function parentOf({ runId, artifacts }: Run): Run {
+  return { runId: runId.replace(/:\d+\.\d+$/, ''), artifacts };
+}
+
+function folderOf({ runId }: Run): string {
+  return `agenda/${digestOf(runId)}/`;
 }
 
 /** Names sort by when their runs started, on the server's clock. So a round's investigations follow its agenda. */
-function placeOf({ startedAt, runId }: RunResult): string {
-  return `${Date.parse(startedAt)}-${createHash('sha256').update(runId).digest('hex').slice(0, 8)}`;
+function sortableNameOf({ startedAt, runId }: RunResult): string {
+  return `${Date.parse(startedAt)}-${digestOf(runId)}`;
 }
 
-/** The latest round's agenda, with the parts that are `open`: no investigation of them has come to its own end. */
-export async function readAgenda(artifacts: ArtifactReader): Promise<Agenda & { open: Part[] }> {
-  const names = (await artifacts.list()).filter((name) => /^agenda\/[\da-f-]+\.\w+\.json$/.test(name)).sort();
+function digestOf(runId: string): string {
+  return createHash('sha256').update(runId).digest('hex').slice(0, 12);
+}
+
+/**
+ * A research run's latest agenda, with the parts that are `open`: no investigation of them has come to its own end. The
+ * investigations of `ignoredLeads` do not count.
+ */
+export async function readAgenda(research: Run, ignoredLeads: string[] = []): Promise<Agenda & { open: Part[] }> {
+  const { artifacts } = research;
+  const folder = folderOf(research);
+  const names = (await artifacts.list()).filter((name) => name.startsWith(folder)).sort();
   const latest = names.findLastIndex((name) => name.endsWith('.round.json'));
   if (latest === -1) return { question: '', parts: [], open: [], investigated: [], known: { findings: 0, sources: 0 } };
 
@@ -94,12 +143,25 @@ export async function readAgenda(artifacts: ArtifactReader): Promise<Agenda & { 
     Agenda,
     ...Investigation[],
   ];
-  return { ...agenda, open: openParts(agenda.parts, investigations) };
+  const counted = investigations.filter(({ leadId }) => !ignoredLeads.includes(leadId));
+  return { ...agenda, open: openParts(agenda.parts, counted) };
 }
 
-/** What was planned, or named as a gap, and not reached. An agenda that cannot be read must not cost the report. */
-export function unreachedParts(artifacts: ArtifactReader): Promise<string[]> {
-  return readAgenda(artifacts).then(
+/**
+ * What was planned, or named as a gap, and not reached. If a later round is not written up, the caller gets an answer that
+ * has nothing of that round's investigations, so they do not count. A partial report has all the findings. An agenda that
+ * cannot be read must not cost the report.
+ */
+export function unreachedParts(research: Ended): Promise<string[]> {
+  const { status, toolCalls: phases } = research.result;
+  const answer = phases.findLastIndex(
+    ({ name, state, setAside }) => name === 'write' && state === 'succeeded' && !setAside,
+  );
+  const later = status === 'completed' && answer !== -1 ? phases.slice(answer + 1) : [];
+  return readAgenda(
+    research,
+    later.flatMap(({ runId }) => runId ?? []),
+  ).then(
     ({ open }) => open.map(({ title }) => title),
     () => [],
   );
@@ -138,9 +200,9 @@ async function countKnown(artifacts: ArtifactReader): Promise<Known> {
  * The agent's `repeat`. There is an investigation only if something is open, and a revision, or a review of it, only if
  * the round found something new. A run with no deadline has no time to use up, and so has one round.
  */
-export async function isWorthGoingOn({ phase, artifacts, remainingMs }: Repeating): Promise<boolean> {
+export async function isWorthGoingOn({ runId, phase, artifacts, remainingMs }: Repeating): Promise<boolean> {
   if (remainingMs === Infinity) return false;
-  const { open, isUnclear = false, known } = await readAgenda(artifacts);
+  const { open, isUnclear = false, known } = await readAgenda({ runId, artifacts });
   if (phase === 'investigate') return open.length > 0 || isUnclear;
   const now = await countKnown(artifacts);
   // Some models never save a finding, and only report. What they read is then the one sign of progress.

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { defineTool, type ArtifactReader, type Tool } from '../index.ts';
-import { readAgenda } from './agenda.ts';
+import { defineTool, type Tool } from '../index.ts';
+import { parentOf, readAgenda, type Run } from './agenda.ts';
 import { plainText, shareFound } from './likeness.ts';
 import { readNotebook } from './notebook.ts';
 
@@ -13,8 +13,8 @@ const LONGEST_TITLE = 200;
  * The notebook as entries for a model, best first: the findings, and then the sources that none of them cites. It comes
  * from the artifacts, so the writer has it even if the investigation was cut before it reported.
  */
-export async function rankedFindings({ artifacts }: { artifacts: ArtifactReader }): Promise<string[]> {
-  const [{ notes, sources }, { question, known }] = await Promise.all([readNotebook(artifacts), readAgenda(artifacts)]);
+export async function rankedFindings(run: Run): Promise<string[]> {
+  const [{ notes, sources }, { question, known }] = await Promise.all([readNotebook(run.artifacts), agendaFor(run)]);
   const byLabel = new Map(sources.map((source) => [source.key, source]));
   const distinct = new Map(notes.map((note) => [plainText(note), note]));
   const findings = [...distinct.values()].map((note, index) => {
@@ -38,6 +38,12 @@ export async function rankedFindings({ artifacts }: { artifacts: ArtifactReader 
     return [`Finding: ${JSON.stringify(note)}`, ...firstCited.map(describeSource)].join('\n');
   });
   return [...entries, ...[...unnamed].sort((a, b) => +!!a.isExcerpt - +!!b.isExcerpt).map(describeSource)];
+}
+
+/** The writer is a phase of the research run, but that run also writes a draft itself, from the writer's material. */
+async function agendaFor(run: Run): ReturnType<typeof readAgenda> {
+  const own = await readAgenda(run);
+  return own.question === '' ? readAgenda(parentOf(run)) : own;
 }
 
 function describeSource({ key, title, location }: { key: string; title?: string; location: string }): string {

@@ -1,7 +1,4 @@
-import type { ArtifactReader } from '../index.ts';
-import { readAgenda } from './agenda.ts';
-
-type Run = { artifacts: ArtifactReader; prompt: string };
+import { parentOf, readAgenda, type Run } from './agenda.ts';
 
 /** Of a long question, this much of each end is quoted. One that starts with pasted text has its own words last. */
 const QUOTED_LENGTH = 60;
@@ -31,8 +28,8 @@ export function forPlanner(toolNames: string[]): string {
   return `${today()} You plan research, and do not answer. Break the question into two to five narrower ones that can be investigated apart and together cover it; use fewer for a simple question. Write them as a numbered list, each question on a line of its own. Under each, indented, say what to look for and what would settle it. The investigators have these tools: ${toolNames.join(', ')}. Be brief. ${LANGUAGE}`;
 }
 
-export async function forReviewer({ artifacts }: Run): Promise<string> {
-  const { parts, investigated } = await readAgenda(artifacts);
+export async function forReviewer(phase: Run): Promise<string> {
+  const { parts, investigated } = await readAgenda(parentOf(phase));
   const taken = JSON.stringify([...investigated, ...parts.map(({ title }) => title)]);
   return `${today()} You review the answer so far to the user's question, and do not rewrite it. Name what it lacks, and which of its claims the findings do not support. Write a numbered list of up to five questions whose answers would mend that, the most important first, each on a line of its own. Leave out these, which are taken care of: ${taken}. ${LANGUAGE} If more research would not improve the answer, write only the English word NONE. ${MATERIAL}`;
 }
@@ -42,8 +39,10 @@ export function forLead(): string {
 }
 
 /** The lead's material. Code tells by these numbers which parts were investigated. */
-export async function numberedParts({ artifacts }: Run): Promise<string[]> {
-  return (await readAgenda(artifacts)).parts.map(({ text }, index) => `Part ${index + 1}: ${JSON.stringify(text)}`);
+export async function numberedParts(phase: Run): Promise<string[]> {
+  return (await readAgenda(parentOf(phase))).parts.map(
+    ({ text }, index) => `Part ${index + 1}: ${JSON.stringify(text)}`,
+  );
 }
 
 export function forInvestigator(): string {
@@ -58,7 +57,7 @@ export function forWriter(): string {
  * The countdown and the call for a draft or a last turn are in English, and a model tends to answer in the language of the
  * last thing that it read. So they end with this, which has the question's own words.
  */
-export function languageReminder({ prompt }: Run): string {
+export function languageReminder({ prompt }: { prompt: string }): string {
   const question = prompt.trim().replaceAll(/\s+/g, ' ');
   const isLong = question.length > 2 * QUOTED_LENGTH;
   const quoted = isLong ? `${question.slice(0, QUOTED_LENGTH)}…${question.slice(-QUOTED_LENGTH)}` : question;

@@ -70,7 +70,7 @@ function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: 
     model,
     fallbacks,
     reminder: languageReminder,
-    report: async (run) => writeReport(run, { unreached: await unreachedParts(run.artifacts) }),
+    report: async (run) => writeReport(run, { unreached: await unreachedParts(run) }),
   };
 
   const names = Object.keys(tools);

@@ -12,21 +12,23 @@ function setUp() {
     list: async () => [...files.keys()],
     read: async (name: string) => Buffer.from(files.get(name)!),
   };
-  const ended = (result: Partial<RunResult>, prompt = 'Which?') => ({
+  const ended = (result: Partial<RunResult>, prompt?: string) => ({
+    // Only an investigator, which is the child of a phase, is given a prompt here.
+    runId: prompt === undefined ? 'run:1.1' : 'run:2.1:1.1',
     result: {
       runId: 'run',
       status: 'completed',
       startedAt: new Date(1e12 + files.size).toISOString(),
       ...result,
     } as RunResult,
-    prompt,
+    prompt: prompt ?? 'Which?',
     artifacts,
     context: undefined,
     saveArtifact: async (name: string, data: string | Uint8Array) => void files.set(name, data),
   });
-  const open = async () => (await readAgenda(artifacts)).open.map(({ title }) => title);
+  const open = async () => (await readAgenda({ runId: 'run', artifacts })).open.map(({ title }) => title);
   const investigates = () =>
-    isWorthGoingOn({ ...ended({}), phase: 'investigate', round: 2, reports: [], remainingMs: 1 });
+    isWorthGoingOn({ ...ended({}), runId: 'run', phase: 'investigate', round: 2, reports: [], remainingMs: 1 });
   return { ended, open, investigates };
 }
 
@@ -67,6 +69,11 @@ test.each([
   ['NONE', false],
   ['**None.**\n\n- It is well supported.\n- It is clear.', false],
   ['1. None', false],
+  ['The report is complete:\n- It covers both cities.\n- Its claims are supported.\n\nNONE', false],
+  ['The report covers both cities, and its claims are supported.\nNONE', false],
+  ['1. What of Bern?\n\nNONE', true],
+  ['Gaps:\n- Bern is missing.\n\n**Unsupported claims:**\nNone', true],
+  ['- Bern is missing.\n- None', true],
   ['なし', false],
   ['', false],
   ['The draft is fine as far as it goes, but it says nothing at all of Bern.', true],

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, beforeEach, expect, inject, test } from 'vitest';
 import { z } from 'zod';
-import { defineTool, type Agent } from '../../src/index.ts';
+import { defineAgent, defineTool, subAgent, type Agent } from '../../src/index.ts';
 import { researchAgent, type ResearchOptions } from '../../src/research/index.ts';
 import { scriptedModel, startTestEnvironment, startTestServer } from '../../src/testing/index.ts';
 import type { ScriptedModel, ScriptedRequest, ScriptedTurn, TestServer } from '../../src/testing/index.ts';
@@ -128,6 +128,45 @@ test('the report names the parts and the gaps that were skipped or cut', async (
   expect(output?.match(/Is \w+ on a river/g)).toEqual(['Is Bern on a river', 'Is Rome on a river']);
 });
 
+test.each<[string, ScriptedTurn, boolean]>([
+  ['fails', { error: { status: 400 } }, true],
+  ['is cut', { after: '1h' }, true],
+  ['writes one line', { text: 'No changes.' }, true],
+  ['revises', { text: 'Oslo and Rome are both on rivers.' }, false],
+])(
+  'if the writer of a later round %s, the report lists what only that round reached, unless it is revised',
+  async (_, revision, isListed) => {
+    const write: Play = (request) =>
+      sentIn(request).includes('[The answer so far]') ? revision : { text: 'Oslo is on a river, as was found.' };
+    const { phases, output } = await research(scriptedTeam({ lead: leading(1), write }));
+
+    expect(phases).toMatch(/^plan investigate write review investigate write/);
+    expect(output).toMatch(isListed ? /^Oslo is on a river/ : /^Oslo and Rome/);
+    expect(output!.includes('Is Rome on a river')).toBe(isListed);
+  },
+);
+
+test('two research agents that are sub-agents of one run each keep their own agenda', async () => {
+  const topicOf = (request: ScriptedRequest) => /About (\w+)/.exec(sentIn(request))![1]!;
+  const model = scriptedTeam({
+    plan: (request) => listing(topicOf(request)),
+    lead: () => ({ text: 'Nothing was sent.' }),
+    write: () => ({ text: 'Unknown.' }),
+  });
+  const ask = subAgent(researchAgent({ model, method: 'phases', tools: { lookUp } }), { description: 'Researches.' });
+  const asking = ['Oslo', 'Rome'].map((city) => call('ask', { prompt: `About ${city}` }));
+  const top = scriptedModel([{ toolCalls: asking }, { text: 'Done.' }]);
+  const agent = defineAgent({ name: 'top', model: top, tools: { ask } });
+  await using env = await startTestEnvironment({ agents: [agent], server });
+  await (await env.start(agent, { prompt: 'Go.', budget: '60m' })).result();
+
+  const given = model.requests
+    .filter((request) => roleOf(request) === 'lead')
+    .map((request) => `${topicOf(request)} ${/Part 1: "Is (\w+)/.exec(systemOf(request))?.[1]}`);
+  expect(new Set(given)).toEqual(new Set(['Oslo Oslo', 'Rome Rome']));
+  expect(lastMessageOf(top.requests[1]!).match(/(?<=Is )\w+(?= on a river)/g)).toEqual(['Oslo', 'Rome']);
+});
+
 test('the writer has the saved findings though no investigator reported', async () => {
   const { output } = await research(scriptedTeam({ investigator: investigating({ text: 'Late.', after: '1h' }) }));
   expect(output).toMatch(/^Sources in hand: 2\./);
@@ -176,7 +215,7 @@ test.each(['small', 'loop', 'phases'] as const)(
   async (method) => {
     const searching: Play = (request) => {
       if (lastMessageOf(request).includes('repeating yourself')) return { text: 'Told.' };
-      const turn = { toolCalls: [call('lookUp', { city: ['Oslo', 'oslo?'][stepOf(request)] })] };
+      const turn = { toolCalls: [call('lookUp', { city: 'Oslo' })] };
       return stepOf(request) < 2 ? turn : { text: 'Not told.' };
     };
     const model =
