@@ -52,7 +52,12 @@ export async function readReport(run: RunHandle<unknown>, status?: RunStatus<unk
   // A resumed run starts with the files of the run before it, so a file counts only if it is of this run's text.
   // An agent that wraps this one may have added to that.
   const text = output ?? draft?.output ?? partial;
-  return saved.find((report) => typeof text === 'string' && report?.markdown && text.includes(report.markdown));
+  if (typeof text !== 'string') return undefined;
+  const report = saved.find((each) => each?.markdown && text.includes(each.markdown));
+  if (report === undefined) return undefined;
+  const at = text.indexOf(report.markdown);
+  const citations = report.citations.map((each) => ({ ...each, from: at + each.from, to: at + each.to }));
+  return { ...report, markdown: text, citations };
 }
 
 /** Another agent's tool may have saved something else under the same name. */

@@ -3,8 +3,8 @@ import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { chromium } from 'playwright-core';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { reportAsHtml } from '../../src/research/index.ts';
-import { callTo } from '../runs/scripted-run.ts';
+import { readReport, reportAsHtml, researchAgent } from '../../src/research/index.ts';
+import { callTo, finishScriptedRun, toolOf } from '../runs/scripted-run.ts';
 import { startCli } from '../support/cli.ts';
 import type { ScriptedRequest } from '../support/scripted-provider.ts';
 import { passage, reportOf } from './made-up-report.ts';
@@ -89,6 +89,20 @@ test("another agent's answer is written to an .html file as it is", async () => 
   await write('agent.ts', "export default { name: 'research' };");
   await run(['run', 'Go.', '--agent', 'agent.ts', ...modelFlags, '--out', 'page.html']);
   expect(await readFile(join(directory, 'page.html'), 'utf8')).toBe('<h1>Mine</h1>\n');
+});
+
+test('the data of a report that another agent has added to is of the whole text', async () => {
+  const research = researchAgent({
+    method: 'loop',
+    tools: { look: toolOf(() => 'The ferry leaves at noon.') },
+  });
+  const { run, result } = await finishScriptedRun(
+    (request, index) => (index === 0 ? callTo('look') : { text: `It leaves at noon ${labelIn(request)}.` }),
+    { tools: research.tools, report: async (view) => `Ours.\n\n${await research.report!(view)}` },
+  );
+  const { markdown, citations } = (await readReport(run))!;
+  expect(markdown).toBe(result.output);
+  expect(citations.map(({ from, to }) => markdown.slice(from, to))).toEqual(['[1]']);
 });
 
 test("a web PDF's passage links to its page, and a citation is a button in a table, in emphasis and in a heading", async () => {
