@@ -41,7 +41,7 @@ test("--max-steps caps each of the built-in agent's phases, and raises none's ow
   const model = { name: 'openai-compatible:scripted', baseUrl: 'http://127.0.0.1:1/v1' };
   const launch = await planLaunch({ cwd: '.', model, method: 'phases', web: true, limits: { maxSteps: 10 } });
   const { agent } = await new AgentBuilder(() => {}).build(launch);
-  expect(agent.phases!.map((phase) => phase.agent.maxSteps)).toEqual([10, 4, 10]);
+  expect(agent.phases!.map((phase) => phase.agent.maxSteps)).toEqual([10, 10, 4, 10]);
   expect(agent.maxSteps).toBeUndefined();
 });
 
