@@ -29,6 +29,7 @@ export async function sealRecord(
   await worker.calls.abortEnded(tail);
   const agent = worker.findAgent(tail.runId, name);
   const { warning, ...reported } = agent?.report ? await storeReport(worker, tail, agent) : {};
+  worker.options.resolver.onEnding?.(tail.runId);
   const run = await worker.write(warning === undefined ? tail : withWarning(tail, warning));
   worker.forget(tail);
   const { partial, workSoFar } = await readPartialWork(run.record, { ...work, partialOf });

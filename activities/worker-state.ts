@@ -28,6 +28,8 @@ const OPENING_MS = 2000;
 export interface AgentResolver {
   /** The agents that a run and its children may name, or `undefined` if this worker does not have the run. */
   agentsOf(runId: string): ReadonlyMap<string, Agent> | undefined;
+  /** Told just before a run's end is stored. From then on a reader may know of it. */
+  onEnding?(runId: string): void;
   /** Told when a run's end has been stored, and again when its hooks have run. */
   onEnded?(runId: string): void;
 }

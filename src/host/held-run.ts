@@ -26,6 +26,7 @@ export class HeldRun {
   #markOver!: () => void;
   #markEnded!: () => void;
   #isWatched = false;
+  #isEnding = false;
 
   constructor(source: RunSource, agents: ReadonlyMap<string, Agent>) {
     this.#source = source;
@@ -43,6 +44,11 @@ export class HeldRun {
   useAgents(): ReadonlyMap<string, Agent> | undefined {
     this.#silence.refresh();
     return this.#agents;
+  }
+
+  /** A reader in this process learns of the end as it is written, and may close the host before `noteEnded`. */
+  noteEnding(): void {
+    this.#isEnding = true;
   }
 
   /**
@@ -80,7 +86,7 @@ export class HeldRun {
   async finish(): Promise<boolean> {
     const { client, record, runId } = this.#source;
     const timeoutsMs = this.#agentList().flatMap((agent) => hookTimeoutMsOf(agent) ?? []);
-    if (this.#agents !== undefined && timeoutsMs.length === 0 && !this.#isWatched) return false;
+    if (!this.#isEnding && timeoutsMs.length === 0 && !this.#isWatched) return false;
     const hooksMs = HOOKS_IN_TURN.length * Math.max(0, ...timeoutsMs);
     return client.withDeadline(Date.now() + LAST_TASK_MS + hooksMs, async () => {
       // A caller can read of a run's end before its workflow has closed, or has handed the hooks on.

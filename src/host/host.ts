@@ -303,6 +303,7 @@ export class Host {
       {
         agentsOf: (runId) =>
           this.#served.get(activityInfo().taskQueue) ?? this.#held.get(rootRunId(runId))?.useAgents(),
+        onEnding: (runId) => this.#held.get(runId)?.noteEnding(),
         onEnded: (runId) => this.#held.get(runId)?.noteEnded(),
       },
       this.connected.store,
