@@ -64,3 +64,9 @@ export const asks = (text: string, id = 'u1') => ({
   role: 'user' as const,
   parts: [{ type: 'text' as const, text }],
 });
+
+export async function chunksOf(stream: ReadableStream) {
+  const chunks = [];
+  for await (const chunk of stream) chunks.push(chunk);
+  return chunks;
+}
