@@ -6,7 +6,7 @@ import { parseContext } from '../src/agent/run-context.ts';
 import { toolDefinitions } from '../src/agent/agent-tools.ts';
 import type { Activities } from '../src/contract/activities.ts';
 import { invalidInput } from '../src/core/errors.ts';
-import type { LogTail } from '../src/core/events.ts';
+import type { LogEvent } from '../src/core/events.ts';
 import { clip, estimateTokens } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import { inheritRun, readPrompt } from '../src/store/inherit-run.ts';
@@ -28,10 +28,11 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
   const run = await worker.write(tail);
   const { record } = run;
   const agent = worker.agent(tail.runId, request.agent);
-  const earlier = resumes === undefined ? await readGivenMessages(record, tail) : await inheritRun(record, resumes);
+  const opening = tail.length === tail.batches.length ? tail.batches[0]! : await record.batch(0).require();
+  const earlier = resumes === undefined ? await readGivenMessages(record, opening) : await inheritRun(record, resumes);
   const { artifacts } = rootId === undefined ? record : record.sibling(rootId);
   const context = await parseContext(agent, await run.context());
-  const prompt = await readPrompt(record, tail.length === tail.batches.length ? tail.batches[0] : undefined, earlier);
+  const prompt = await readPrompt(record, opening, earlier);
   const view = { runId: tail.runId, artifacts, context, prompt };
   const making = Promise.all([definitionOf(agent, view, earlier?.system), reminderOf(agent, view)]);
   const [made, reminder] = await making.catch((error: unknown) => {
@@ -51,8 +52,7 @@ async function reminderOf({ reminder }: Agent, run: RunView): Promise<string | u
   return text ? clip(redact(text), MAX_REMINDER_LENGTH) : undefined;
 }
 
-async function readGivenMessages(record: RunRecord, { length, batches }: LogTail): Promise<Messages | undefined> {
-  const [started] = length === batches.length ? batches[0]! : await record.batch(0).require();
+async function readGivenMessages(record: RunRecord, [started]: LogEvent[]): Promise<Messages | undefined> {
   if (started?.type !== 'run_started' || started.messages === undefined) return undefined;
   const messages = await record.givenMessages(started.messages).read();
   if (messages) return messages;

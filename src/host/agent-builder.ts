@@ -4,7 +4,7 @@ import { isModel, type Model } from '../agent/model.ts';
 import { agentOf } from '../agent/sub-agent.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { rateLimit, rateLimitOf } from '../models/rate-limit.ts';
-import { chooseMethod } from '../research/method.ts';
+import { chooseMethod, maxResultsFor } from '../research/method.ts';
 import { researchAgentOver } from '../research/research-agent.ts';
 import { indexDocuments, toolsOverIndex } from '../tools/documents/document-tools.ts';
 import type { IndexOptions, IndexThread } from '../tools/documents/index-thread.ts';
@@ -18,9 +18,6 @@ import { Shared } from './shared.ts';
 
 type Tools = NonNullable<Agent['tools']>;
 type Release = () => Promise<void>;
-
-/** A small model spends most of its time reading its prompt, so a search gives it only a few passages. */
-const RESULTS_FOR_SMALL_MODEL = 3;
 
 export interface BuiltAgent {
   agent: Agent;
@@ -67,7 +64,7 @@ export class AgentBuilder {
       }
       const otherTools = { ...(web && webTools(web)), ...mcpTools };
       const toolsFor = (model: Agent['model']): Tools => ({
-        ...(index && toolsOverIndex(index, { maxResults: isSmall(model) ? RESULTS_FOR_SMALL_MODEL : undefined })),
+        ...(index && toolsOverIndex(index, { maxResults: maxResultsOf(model) })),
         ...otherTools,
       });
       const hasTools = index !== undefined || Object.keys(otherTools).length > 0;
@@ -138,8 +135,8 @@ export class AgentBuilder {
   }
 }
 
-function isSmall(model: Agent['model']): boolean {
-  return isModel(model) && chooseMethod(model, undefined) === 'small';
+function maxResultsOf(model: Agent['model']): number | undefined {
+  return isModel(model) ? maxResultsFor(chooseMethod(model, undefined)) : undefined;
 }
 
 /** `--base-url` is only for the main model, so the advice for another flag's model is to give the URL in its name. */

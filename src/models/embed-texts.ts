@@ -4,7 +4,7 @@ import { failureMessage } from './classify-error.ts';
 import type { EmbeddingModel } from './embedding-model.ts';
 import { readProviderError } from './provider-error.ts';
 import { redactJson } from './redact.ts';
-import { sendRequest } from './send-request.ts';
+import { withModelTransport } from './send-request.ts';
 
 /** A vector for each text, or why there are none. With `mayBeTooMuch`, a call with fewer texts may succeed. */
 export type Embedded = { vectors: number[][] } | { failure: string; mayBeTooMuch: boolean };
@@ -46,7 +46,8 @@ async function embedInCalls(model: EmbeddingModel, texts: string[], abortSignal:
   while (vectors.length < texts.length) {
     abortSignal.throwIfAborted();
     const values = texts.slice(vectors.length, vectors.length + perCall);
-    const embeddings = await callModel(model, values, abortSignal);
+    // As for a model call, the request then takes the proxy, and its key is known to `redact`.
+    const { embeddings } = await withModelTransport(() => model.doEmbed({ values, abortSignal }));
     const dimensions = (vectors[0] ?? embeddings[0])?.length;
     const isVector = (vector: number[]): boolean => vector.length === dimensions && vector.every(Number.isFinite);
     if (embeddings.length !== values.length || !dimensions || !embeddings.every(isVector)) {
@@ -55,16 +56,4 @@ async function embedInCalls(model: EmbeddingModel, texts: string[], abortSignal:
     vectors.push(...embeddings);
   }
   return vectors;
-}
-
-/** It goes through `sendRequest` as a model call does, so that it takes the proxy and its key is known to `redact`. */
-async function callModel(model: EmbeddingModel, values: string[], abortSignal: AbortSignal): Promise<number[][]> {
-  let embeddings: number[][] = [];
-  async function doStream(): Promise<{ stream: ReadableStream }> {
-    ({ embeddings } = await model.doEmbed({ values, abortSignal }));
-    return { stream: new ReadableStream() };
-  }
-  const { provider, modelId } = model;
-  await sendRequest({ specificationVersion: 'v3', provider, modelId, doStream }, { prompt: [] }, { abortSignal });
-  return embeddings;
 }

@@ -66,7 +66,7 @@ let subscribed = false;
  * Runs `work` as `withoutHttpTimeouts` does, and calls `onAddress` with the origin of each HTTP request. Requests made
  * with the global `fetch` also go through the environment's proxy, and get a body that is sure to end.
  */
-function withModelTransport<T>(work: () => T, onAddress?: (origin: string) => void): T {
+export function withModelTransport<T>(work: () => T, onAddress?: (origin: string) => void): T {
   wrapGlobalFetch();
   return runInScope({ isForModel: true, interceptsFetch: true, onAddress }, work);
 }

@@ -10,7 +10,7 @@ export const WHOLE_LABEL = /^S[\da-f]{6}$/i;
 export const LOCATOR =
   /\b(?:pages?|pp?\.?|slides?|cell|section|lines?|seite|página|§) ?\d+(?: ?[-–] ?\d+)?(?: of \d+)?|(?<=, )sheet [^,;\]]+|\d+ ?ページ|†[^\]】]*/gi;
 const LEAD_IN = /^\s*(?:sources?|refs?|see(?: also)?|cf\.|e\.g\.,?|from|出典|来源)(?:\s*[:：]|\s)\s*/i;
-export const DOCUMENT_NAME = /^[^\s/][^\n]{0,120}\.(?:pdf|docx?|xlsx?|pptx?|odt|epub|ipynb|md|txt|csv|html?)$/i;
+const DOCUMENT_NAME = /^[^\s/][^\n]{0,120}\.(?:pdf|docx?|xlsx?|pptx?|odt|epub|ipynb|md|txt|csv|html?)$/i;
 export const ADDRESS = /^https?:\/\/\S+$/i;
 
 /** The marks that hosted assistants cite with, which a model copies from its training. */

@@ -13,7 +13,7 @@ import {
   languageReminder,
   numberedParts,
 } from './instructions.ts';
-import { chooseMethod, type Method } from './method.ts';
+import { chooseMethod, maxResultsFor, type Method } from './method.ts';
 import { cite, citedTool, saveFinding } from './notebook.ts';
 import { writeReport } from './report.ts';
 
@@ -41,9 +41,6 @@ export interface ResearchOptions {
   tools?: Tools;
 }
 
-/** A small model has a small window, and loses the answer among ten passages. */
-const RESULTS_FOR_SMALL_MODEL = 3;
-
 const WITH_TOOLS = { reserve: 'auto', countdown: true, compaction: true, flagRepeats: true } as const;
 
 /** An agent whose output is a Markdown report with checked citations, and whose `partial` is its notes and sources. */
@@ -60,7 +57,7 @@ export function researchAgentOver(
   documents: (cite: Cite, options: { maxResults?: number }) => Tools,
 ): Agent<string> {
   const method = options.method ?? chooseMethod(options.model, options.budgetMs);
-  const maxResults = method === 'small' ? RESULTS_FOR_SMALL_MODEL : undefined;
+  const maxResults = maxResultsFor(method);
   return assemble(options, method, { ...documents(cite, { maxResults }), ...otherSources(options) });
 }
 
