@@ -19,6 +19,7 @@ export class SkippingClock implements Clock {
   #aheadMs = -Infinity;
   #changed = new AbortController();
   #ticking?: Promise<void>;
+  #reaching?: Promise<unknown>;
   #stopped = false;
 
   private constructor(time: ServerTime) {
@@ -38,6 +39,12 @@ export class SkippingClock implements Clock {
   /** Moves this clock on to the server's time, which other holders of locks may have skipped ahead. */
   async catchUp(): Promise<void> {
     this.#moveTo(await this.#time.now());
+  }
+
+  /** Resolves once the lock is back from the sleeps that were just aborted, or at once if others are still going on. */
+  async untilStill(): Promise<void> {
+    await setImmediate();
+    if (this.#timers.size === 0) await this.#reaching;
   }
 
   /** Resolves once the lock is back for good. Timers that are still set never fire. */
@@ -78,7 +85,10 @@ export class SkippingClock implements Clock {
       if (next === undefined || this.#stopped) break;
 
       const { signal } = (this.#changed = new AbortController());
-      await this.#reach(next, timers, signal).catch((error: unknown) => signal.aborted || next.reject(error));
+      this.#reaching = this.#reach(next, timers, signal).catch(
+        (error: unknown) => signal.aborted || next.reject(error),
+      );
+      await this.#reaching;
       if (signal.aborted) continue;
       this.#moveTo(next.at);
       next.resolve();

@@ -6,14 +6,18 @@ import type { BusyWorkflows } from './busy-workflows.ts';
 import type { ServerTime } from './server-time.ts';
 import { SkippingClock } from './skipping-clock.ts';
 
-/**
- * Starts a worker whose calls keep the test server's time, and gives the function that stops it. Once `isClosing`, a
- * delivery that fails is not tried again, since a day of retries is hundreds of attempts.
- */
+interface SkippingWorkerOptions extends CreateWorkerOptions {
+  /** Once it is true, a delivery that fails is not tried again, since a day of retries is hundreds of attempts. */
+  isClosing(this: void): boolean;
+  /** Called when a run's end has been stored. The run does not complete until this has resolved. */
+  onSealed(this: void, runId: string): Promise<void>;
+}
+
+/** Starts a worker whose calls keep the test server's time, and gives the function that stops it. */
 export async function startSkippingWorker(
   time: ServerTime,
   busy: BusyWorkflows,
-  { isClosing, ...options }: CreateWorkerOptions & { isClosing: () => boolean },
+  { isClosing, onSealed, ...options }: SkippingWorkerOptions,
 ): Promise<() => Promise<void>> {
   const clocks = new Map<Context, SkippingClock>();
   let locksBack: Promise<unknown> = Promise.resolve();
@@ -34,10 +38,11 @@ export async function startSkippingWorker(
     },
   });
 
-  const dropRetries = ({ info }: Context): ActivityInterceptors => ({
+  const watchEndings = ({ info }: Context): ActivityInterceptors => ({
     inbound: {
       async execute(input, next) {
         const outcome = await next(input);
+        if (info.activityType === 'timeboxSealRecord') await onSealed(info.workflowExecution!.workflowId);
         return isClosing() && info.activityType === 'timeboxDeliver' ? {} : outcome;
       },
     },
@@ -58,7 +63,7 @@ export async function startSkippingWorker(
       for (const [earlier, each] of clocks) if (each === clock) clocks.delete(earlier);
       clocks.set(context, clock as SkippingClock);
     },
-    overrides: { interceptors: { activity: [stopClock, dropRetries] }, ...options.overrides },
+    overrides: { interceptors: { activity: [stopClock, watchEndings] }, ...options.overrides },
   });
   const running = withoutAsyncState(() => worker.run());
   return async () => {

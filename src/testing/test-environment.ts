@@ -1,4 +1,5 @@
 import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -69,6 +70,15 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
   let closing: Promise<void> | undefined;
   addOwnWorker(client, { worksOn: () => worker !== undefined });
 
+  /** By run id. Each is aborted when its run's end has been stored. */
+  const seals = new Map<string, AbortController>();
+  const sealOf = (id: string): AbortController => seals.get(id) ?? seals.set(id, new AbortController()).get(id)!;
+
+  async function onSealed(id: string): Promise<void> {
+    sealOf(id).abort();
+    await server.untilStill();
+  }
+
   async function startWorker(): Promise<void> {
     const connection = server.temporal.nativeConnection;
     // The test server waits for ever for the worker that has a run cached.
@@ -81,6 +91,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
       store,
       overrides,
       isClosing,
+      onSealed,
     }));
   }
 
@@ -116,9 +127,19 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
 
   const skipDuring = <Value>(work: Promise<Value>): Promise<Value> => releasingLeakedLocks(server.skipDuring(work));
 
+  /**
+   * Stops skipping while the run's last activity still holds the clock. If it went on until the result arrived, the idle
+   * server would leap ahead in between, and a test's next run would start minutes late on a busy machine.
+   */
+  async function skipToEnd<Value>(id: string, result: Promise<Value>): Promise<Value> {
+    const { signal } = sealOf(id);
+    if (!signal.aborted) await skipDuring(Promise.race([result, once(signal, 'abort')]));
+    return result;
+  }
+
   function withTimeSkipping<Output>(run: RunHandle<Output>): RunHandle<Output> {
     const [result, hooks] = [run.result.bind(run), run.hooks.bind(run)];
-    run.result = async () => ((await isRunning(run.id)) ? skipDuring(result()) : result());
+    run.result = async () => ((await isRunning(run.id)) ? skipToEnd(run.id, result()) : result());
     run.hooks = (asked) => (asked?.wait ? skipDuring(hooks(asked)) : hooks(asked));
     return run;
   }

@@ -62,6 +62,11 @@ export class TestServer implements AsyncDisposable {
     }
   }
 
+  /** Resolves once the skips that have just ended have given their lock back. */
+  untilStill(): Promise<void> {
+    return this.#clock.untilStill();
+  }
+
   async close(): Promise<void> {
     await this.#clock.stop();
     this.time.close();

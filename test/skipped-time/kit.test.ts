@@ -29,6 +29,14 @@ test('an environment with a server of its own runs an agent for 80 minutes', asy
   await expect(env.stopWorker()).rejects.toThrow('outages: true');
 });
 
+test('no time is skipped past the end of a run that is awaited', async () => {
+  const { env, start } = await setUp(() => ({ text: 'Done.', after: '10m' }));
+  for (let round = 0; round < 5; round++) {
+    const { endedAt } = await (await start()).result();
+    expectMinutes((await env.now()).getTime() - Date.parse(endedAt), 0);
+  }
+});
+
 test('parallel calls finish in the order of their lengths', async () => {
   const { start } = await setUp([working(30, 10, 40, 20), { text: 'Done.' }]);
   const run = await start();

@@ -154,9 +154,7 @@ test('while a 429 pauses a model, a run goes to its fallback without asking it, 
   const spare = scriptedModel([done, done], { modelId: 'spare' });
   const fallbacks = [rateLimit(spare, { requestsPerMinute: 1 })];
   const { model, start } = await setUpLimited([{ error: { status: 429, retryAfter: '5m' } }], {}, { fallbacks });
-  // Time may skip on past the end of a run that is awaited, and take the fallback's minute with it. So none is awaited yet.
-  await start();
-  await expect.poll(() => spare.requests, PATIENTLY).toHaveLength(1);
+  expect(await (await start()).output()).toBe('Done.');
   const second = await (await start()).result();
   expect(second.output).toBe('Done.');
   expectMinutes(second.time.rateLimitMs, 1);
