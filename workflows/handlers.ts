@@ -32,7 +32,7 @@ import { memoOf } from './start-run.ts';
 /** Takes a run's queries, updates and signals. Each is dealt with in the workflow task that brings it. */
 export function handleMessages(run: Run): void {
   failOvertakenQueries();
-  setHandler(defineQuery<unknown>(STATUS_QUERY), () => run.status(run.clock.now()));
+  setHandler(defineQuery<unknown>(STATUS_QUERY), () => run.queriedStatus());
   setHandler(defineQuery<unknown>(REMAINING_QUERY), () => remainingMsOf(run.state, run.clock.now()));
   setHandler(defineSignal(PROGRESS_SIGNAL), () => run.noteProgress());
   setHandler(defineSignal<[{ call: number; sentAt: number }]>(RATE_LIMIT_SIGNAL), (sent) => noteSent(run, { ...sent }));

@@ -1,4 +1,5 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
+import type { QueriedStatus } from '../src/contract/names.ts';
 import { applyEvent } from '../src/core/apply-event.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import type { CutReason, EventBody } from '../src/core/events.ts';
@@ -95,6 +96,11 @@ export class Run {
     const state = this.#lastOpenState ?? this.#state;
     const status = toStatus(state, state.endedAt === undefined ? {} : this.texts, now);
     return this.storeError === undefined ? status : { ...status, storeError: this.storeError };
+  }
+
+  /** What the status query answers. */
+  queriedStatus(): QueriedStatus {
+    return { ...this.status(this.clock.now()), ...(this.#lastOpenState && { isEnding: true }) };
   }
 
   /** Records those of `warnings` that the run has not had yet. */

@@ -1,5 +1,5 @@
 import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { RUN_WORKFLOW, STATUS_QUERY } from '../contract/names.ts';
+import { RUN_WORKFLOW, STATUS_QUERY, type QueriedStatus } from '../contract/names.ts';
 import { hasPassed, timeLeft } from '../core/budget.ts';
 import type { LogEvent } from '../core/events.ts';
 import { hasEnded, toStatus, type RunStatus } from '../core/run-status.ts';
@@ -110,7 +110,7 @@ export class RunSource {
     }
     if (!isOpen(seen)) return this.#statusOfClosed(seen);
     const queried = await this.#query();
-    if (queried) return this.filledIn(queried);
+    if (queried) return this.#statusOfQueried(queried);
     return { ...(await this.startReading(PATIENT_LIMITS)()), workerUnavailable: true };
   }
 
@@ -272,9 +272,15 @@ export class RunSource {
     }
   }
 
-  async #query(): Promise<RunStatus<unknown> | undefined> {
+  /** A caller who has read `run_ended` in the run's events must not then be told that the run is still going. */
+  async #statusOfQueried({ isEnding, ...queried }: QueriedStatus): Promise<RunStatus<unknown>> {
+    const reading = isEnding && this.recordedResult().catch(() => undefined);
+    return (reading && (await within(PATIENT_LIMITS.firstMs, reading))) ?? this.filledIn(queried);
+  }
+
+  async #query(): Promise<QueriedStatus | undefined> {
     const { client } = this;
-    const query = (): Promise<RunStatus> => client.workflow.getHandle(this.runId).query(STATUS_QUERY);
+    const query = (): Promise<QueriedStatus> => client.workflow.getHandle(this.runId).query(STATUS_QUERY);
     return client.withDeadline(Date.now() + QUERY_TIMEOUT_MS, query).catch(() => undefined);
   }
 }

@@ -1,3 +1,5 @@
+import type { RunStatus } from '../core/run-status.ts';
+
 export const RUN_WORKFLOW = 'agentRun';
 export const AFTER_RUN_WORKFLOW = 'afterAgentRun';
 export const DEFAULT_TASK_QUEUE = 'timebox';
@@ -23,6 +25,9 @@ export const MOVED_TO_FIELD = 'timeboxMovedTo';
 
 /** The memo field under which a run describes itself, for clients that find no worker to query. */
 export const MEMO_FIELD = 'timebox';
+
+/** `isEnding` is set while the run's end is being stored. The status is still `running`, but the record may be ahead of it. */
+export type QueriedStatus = RunStatus<unknown> & { isEnding?: true };
 
 /** `storeError` is `null` once the store works again. */
 export type Trouble = { storeError: string | null } | { warning: string };

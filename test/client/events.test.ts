@@ -1,6 +1,8 @@
-import { expect, test } from 'vitest';
-import { TimeboxClient, type RunEvent } from '../../src/index.ts';
-import { callTo, startScriptedRun, toolOf } from '../runs/scripted-run.ts';
+import { expect, onTestFinished, test } from 'vitest';
+import { TimeboxClient, type RunEvent, type Store } from '../../src/index.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
+import { callTo, gate, startScriptedRun, toolOf } from '../runs/scripted-run.ts';
+import { startHarness } from '../support/harness.ts';
 
 async function collect(events: AsyncIterable<RunEvent>, isLast = (_: RunEvent) => false) {
   const all = [];
@@ -12,11 +14,6 @@ async function collect(events: AsyncIterable<RunEvent>, isLast = (_: RunEvent) =
 }
 
 const textOf = (events: RunEvent[]) => events.map((event) => (event.type === 'text' ? event.text : '')).join('');
-
-function gate() {
-  let open!: () => void;
-  return { opened: new Promise<void>((resolve) => (open = resolve)), open };
-}
 
 test('another client gets text while the reply is still open, and carries on from an offset with no gap or repeat', async () => {
   const { opened, open } = gate();
@@ -67,4 +64,23 @@ test('history has as many events for a reply of 300 pieces as for a reply of one
     return (await client.workflow.getHandle(run.id).describe()).historyLength;
   }
   expect(await historyLength(Array(300).fill('word '))).toBe(await historyLength(['word']));
+});
+
+test('a run whose events have ended is not said to be running while its workflow has yet to hear of it', async () => {
+  const { store, runs, startWorker } = await startHarness();
+  const { open, opened } = gate();
+  onTestFinished(open);
+  const slowToReturn: Store = {
+    ...store,
+    async create(key, data) {
+      const isCreated = await store.create(key, data);
+      if (Buffer.from(data).includes('"run_ended"')) await opened;
+      return isCreated;
+    },
+  };
+  await startWorker([{ name: 'a', model: scriptedModel([{ text: 'Done.' }]) }], { store: slowToReturn });
+  const run = await runs.start('a', { prompt: 'Go.' });
+
+  expect((await collect(run.events())).at(-1)).toMatchObject({ type: 'run_ended' });
+  expect(await run.status()).toMatchObject({ status: 'completed', output: 'Done.' });
 });
