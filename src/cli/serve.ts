@@ -156,11 +156,11 @@ function backendOf(connected: Connected, served: Agent[], taskQueue: string): Ba
   const runs = new TimeboxClient({ ...connected, taskQueue });
   const agents = served.map(({ name }) => name);
   return {
+    client: connected.client,
     store: connected.store,
     agents,
     start: (agent, options) => runs.start(chooseAgent(agents, agent, options), options),
     get: (id) => runs.get(id),
-    list: (options) => runs.list(options),
     remove: (id) => runs.remove(id),
     check: () => checkBackend(connected),
   };

@@ -12,10 +12,17 @@ import { instantText, prepareRun, type RunOptions } from './run-options.ts';
 
 /** The labels that say which batch a run is of, and the place of its input there. */
 export function batchLabels(batch: string, index: number): Record<string, string> {
-  return { [BATCH_LABEL]: batch, 'batch.index': String(index) };
+  return { [BATCH_LABEL]: batch, [INDEX_LABEL]: String(index) };
+}
+
+/** Returns `undefined` for a run that is of no batch, even if its user has labelled it `batch`. */
+export function placeInBatch(labels: Record<string, string> = {}): { batch: string; index: string } | undefined {
+  const { [BATCH_LABEL]: batch, [INDEX_LABEL]: index } = labels;
+  return batch === undefined || index === undefined ? undefined : { batch, index };
 }
 
 export const BATCH_LABEL = 'batch';
+const INDEX_LABEL = 'batch.index';
 /** A batch keeps every result in memory. */
 export const MAX_BATCH_INPUTS = 10_000;
 

@@ -9,7 +9,11 @@ import type { RunSource } from './run-source.ts';
  * named by their path, as `2.1:1.3`, and their provider or its rate limit.
  */
 export async function statusWithChildren(source: RunSource): Promise<RunStatus<unknown>> {
-  const status = await source.status();
+  return withChildren(source, await source.status());
+}
+
+/** The same, for a caller that has the run's own `status`. */
+export async function withChildren(source: RunSource, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
   const running = status.toolCalls.filter(({ runId, state }) => runId !== undefined && state === 'running');
   const children = (await Promise.all(running.map((call) => statusOfChild(source, call)))).flat();
   const all = [status, ...children];

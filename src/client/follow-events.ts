@@ -34,10 +34,21 @@ const POLL_MS = 100;
 const DESCRIBE_EVERY_MS = 2000;
 
 /** Gives a run's log, and between a model call's start and its end, its text. Both come from the record alone. */
-export async function* followEvents(
+export async function* followEvents(source: RunSource, options: FollowOptions): AsyncGenerator<RunEvent, void> {
+  for await (const event of followEventsWithPauses(source, { ...options, withPastText: true })) {
+    if (event !== 'pause') yield event;
+  }
+}
+
+/**
+ * The same, with `pause` each time that it has given all that there is. Unless `withPastText` is set, it leaves out the
+ * text of the calls that were over before it started, which costs two reads for each.
+ */
+export async function* followEventsWithPauses(
   source: RunSource,
-  { after, signal }: FollowOptions,
-): AsyncGenerator<RunEvent, void> {
+  { after, signal, withPastText = false }: FollowOptions & { withPastText?: boolean },
+): AsyncGenerator<RunEvent | 'pause', void> {
+  let givesText = withPastText;
   const position = parseOffset(after);
   const offset = (): string => `${position.events}.${position.characters}`;
   let seen = 0;
@@ -54,11 +65,13 @@ export async function* followEvents(
   for await (const event of followLog(source, signal)) {
     if (event === 'text' || event === 'disconnected') continue;
     if (event === 'quiet') {
+      givesText = true;
       yield* newText(Date.now(), false);
+      yield 'pause';
       continue;
     }
     if (endsCall(event)) {
-      yield* newText(event.at, true);
+      if (givesText || position.characters > 0) yield* newText(event.at, true);
       writing = undefined;
     }
     if (event.type === 'model_call_started')

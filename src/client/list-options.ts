@@ -43,6 +43,8 @@ export interface ListQuery {
   /** A string is a run's id, or what `cursorOf` returns. */
   after?: ListPosition | string;
   limit: number;
+  /** Leaves out all of a batch's runs but its first, before any filter. */
+  foldsBatches?: boolean;
 }
 
 const OPTIONS = ['status', 'agent', 'labels', 'since', 'until', 'search', 'after', 'limit'];

@@ -9,6 +9,8 @@ import type { RunStatus } from '../core/run-status.ts';
 import { quote } from '../core/text.ts';
 import { entryOf, RunIndex, type IndexEntry } from '../store/run-index.ts';
 import type { Store } from '../store/store.ts';
+import { placeInBatch } from './batch-request.ts';
+import { withChildren } from './child-runs.ts';
 import { parseCursor, type ListPosition, type ListQuery } from './list-options.ts';
 import { isUnreachable, SILENCE_MS, whileReachable } from './reach-server.ts';
 import {
@@ -44,7 +46,7 @@ export async function listRuns(client: Client, store: Store, query: ListQuery): 
   const after = typeof query.after === 'string' ? positionOf(query.after, all) : query.after;
   const isWanted = (entry: IndexEntry): boolean => matches(entry, query) && (!after || comesAfter(entry, after));
 
-  const matching = all.filter(isWanted).sort(newestFirst);
+  const matching = (query.foldsBatches ? withBatchesFolded(all) : all).filter(isWanted).sort(newestFirst);
   const sourceOf = ({ runId }: IndexEntry): RunSource => new RunSource(client, store, runId);
   const candidates = query.statuses
     ? await narrowByStatus(matching, query.statuses, { workflows, index, sourceOf })
@@ -74,6 +76,12 @@ export async function listRuns(client: Client, store: Store, query: ListQuery): 
     outdated.some((old) => old.runId === runId && old.startedAt < startedAt),
   );
   return isRenewed ? listRuns(client, store, query) : page.slice(0, query.limit);
+}
+
+/** A batch's first run stands for it, so that its place in the list stays the same while it goes on. */
+function withBatchesFolded(entries: IndexEntry[]): IndexEntry[] {
+  const oldestLast = entries.toSorted(newestFirst);
+  return [...new Map(oldestLast.map((entry) => [placeInBatch(entry.labels)?.batch ?? entry, entry])).values()];
 }
 
 /** Returns `undefined` if Temporal is out of reach, and the store has runs to list without it. */
@@ -163,10 +171,15 @@ async function narrowByStatus(
 }
 
 /** A record that cannot be read, or a run that is being removed, must not hide the others. */
-async function statusOrNothing(source: RunSource, isReachable: boolean): Promise<RunStatus<unknown> | undefined> {
+export async function statusOrNothing(
+  source: RunSource,
+  isReachable: boolean,
+): Promise<RunStatus<unknown> | undefined> {
   try {
     const recorded = await source.recordedResult().catch(() => undefined);
-    return recorded ?? (await (isReachable ? source.status() : source.statusBy('unreachable')));
+    const status = recorded ?? (await (isReachable ? source.status() : source.statusBy('unreachable')));
+    // With no worker, each level of children would take seconds more to say the same.
+    return status.workerUnavailable ? status : await withChildren(source, status);
   } catch (error) {
     if (!(error instanceof TimeboxError || error instanceof WorkflowNotFoundError)) throw error;
     return undefined;
@@ -195,6 +208,6 @@ function comesAfter(entry: ListPosition, position: ListPosition): boolean {
   return entry.runId !== position.runId && newestFirst(position, entry) < 0;
 }
 
-function newestFirst(a: ListPosition, b: ListPosition): number {
+export function newestFirst(a: ListPosition, b: ListPosition): number {
   return b.startedAt - a.startedAt || (a.runId < b.runId ? -1 : 1);
 }

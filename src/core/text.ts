@@ -99,3 +99,9 @@ export function estimateTokens(text: string): number {
   const ascii = text.replaceAll(/[^\p{ASCII}]+/gu, '').length;
   return Math.ceil(ascii / 4) + text.length - ascii;
 }
+
+/** Finds `text` as it stands, whatever its case and the spaces between its words. */
+export function patternOf(text: string): RegExp {
+  const literal = text.trim().replaceAll(/[$()*+./?[\\\]^{|}]/g, '\\$&');
+  return new RegExp(literal.replaceAll(/\s+/g, '\\s+'), 'iu');
+}

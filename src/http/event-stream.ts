@@ -1,14 +1,22 @@
 import type { Context } from 'hono';
-import { streamSSE } from 'hono/streaming';
+import { streamSSE, type SSEMessage } from 'hono/streaming';
 import { parseOffset } from '../client/follow-events.ts';
+import { followTree, parseTreeOffset } from '../client/follow-tree.ts';
 import type { RunHandle } from '../client/run-handle.ts';
+import type { RunSource } from '../client/run-source.ts';
+import { within } from '../client/within.ts';
+import { hasEnded, type RunStatus } from '../core/run-status.ts';
+import { rootMessage } from '../core/text.ts';
+import { redact } from '../models/redact.ts';
 
 /** Proxies drop a connection that is silent for long. */
 const KEEP_ALIVE_MS = 15_000;
+/** How often a tree's stream gives the time, and looks at the run's status. */
+const PULSE_MS = 2000;
 
 /** Sends a run's events as server-sent events, which carry on from `Last-Event-ID`. */
 export async function streamEvents(context: Context, run: RunHandle<unknown>): Promise<Response> {
-  const after = context.req.header('Last-Event-ID') || context.req.query('after');
+  const after = offsetOf(context);
   parseOffset(after);
   const { status, provisional } = await run.status();
   const gone = new AbortController();
@@ -28,4 +36,84 @@ export async function streamEvents(context: Context, run: RunHandle<unknown>): P
       clearInterval(keepAlive);
     }
   });
+}
+
+/**
+ * Sends the events of a run and its children, and three named messages. `status` follows the events that had happened by
+ * the start, and comes again when it tells what no event can: that a worker or the store is away or back, or how the run
+ * ended. `time` is the server's clock, and shows that the stream is alive. `failure` says why the stream is about to close.
+ */
+export async function streamTree(context: Context, source: RunSource): Promise<Response> {
+  const from = parseTreeOffset(offsetOf(context));
+  const first = await source.status();
+
+  return streamSSE(context, async (stream) => {
+    const over = new AbortController();
+    const { signal } = over;
+    stream.onAbort(() => over.abort());
+    let sent = Promise.resolve();
+    const send = (data: unknown, fields: Omit<SSEMessage, 'data'>): void => {
+      sent = sent.then(() => stream.writeSSE({ ...fields, data: JSON.stringify(data) }));
+    };
+    const sendTime = (): void => send(Date.now(), { event: 'time' });
+    const pulse = setInterval(sendTime, PULSE_MS);
+    const [caughtUp, logEnded] = [latch(), latch()];
+
+    async function sendStatuses(): Promise<void> {
+      await caughtUp.opened;
+      for await (const status of followStatus(source, { first, logEnded: logEnded.opened, signal })) {
+        send(status, { event: 'status' });
+      }
+    }
+
+    try {
+      sendTime();
+      const following = followTree(source, from, {
+        signal,
+        onCaughtUp: caughtUp.open,
+        onEvent(event) {
+          send(event, { id: event.offset });
+          if (event.type === 'run_ended' && event.path === '') logEnded.open();
+        },
+      });
+      await Promise.all([following.then(caughtUp.open), sendStatuses()]);
+    } catch (error) {
+      send(redact(rootMessage(error)), { event: 'failure' });
+    } finally {
+      over.abort();
+      clearInterval(pulse);
+      await sent;
+    }
+  });
+}
+
+/** Gives `first`, and then each status that stands otherwise than the one before, up to the final one. */
+async function* followStatus(
+  source: RunSource,
+  { first, logEnded, signal }: { first: RunStatus<unknown>; logEnded: Promise<true>; signal: AbortSignal },
+): AsyncGenerator<RunStatus<unknown>, void> {
+  const standingOf = (run: RunStatus<unknown>): string =>
+    JSON.stringify([run.status, run.provisional, run.workerUnavailable, run.storeError]);
+  let given = first;
+  let wake: Promise<unknown> = logEnded;
+  yield first;
+
+  while (!hasEnded(given) || given.provisional) {
+    if (await within(PULSE_MS, wake)) wake = new Promise(() => {});
+    if (signal.aborted) return;
+    let status = await source.status();
+    // A worker that is busy, or that has just moved the run on, can miss one query.
+    if (status.workerUnavailable && !given.workerUnavailable) status = await source.status();
+    if (standingOf(status) !== standingOf(given)) yield (given = status);
+  }
+}
+
+function offsetOf(context: Context): string | undefined {
+  return context.req.header('Last-Event-ID') || context.req.query('after');
+}
+
+function latch(): { opened: Promise<true>; open(this: void): void } {
+  let open!: () => void;
+  const opened = new Promise<true>((resolve) => (open = () => resolve(true)));
+  return { opened, open };
 }

@@ -1,27 +1,21 @@
 import { readFile } from 'node:fs/promises';
 import { createRequire } from 'node:module';
-import type { Hono, MiddlewareHandler } from 'hono';
-import type { Backend } from './route.ts';
-import { viewOf } from './view-of.ts';
+import type { Hono } from 'hono';
 
 const require = createRequire(import.meta.url);
 
 const FILES = [
-  { path: '/', type: 'text/html', file: '#page/index.html' },
-  { path: '/page/style.css', type: 'text/css', file: '#page/style.css' },
-  ...['main', 'api', 'dom', 'list', 'run', 'timeline', 'transcript'].map((name) => ({
-    path: `/page/${name}.js`,
-    type: 'text/javascript',
-    file: `#dist/src/http/page/${name}.js`,
-  })),
+  { path: '/', type: 'text/html', file: 'index.html' },
+  { path: '/page/style.css', type: 'text/css', file: 'style.css' },
+  { path: '/page/main.js', type: 'text/javascript', file: 'main.js' },
 ];
 
-/** The page's files hold no data, so they need no token. Its view of a run is its own, and no part of the API. */
-export function addPage(app: Hono, backend: Backend, authorize: MiddlewareHandler): void {
+/** The page's files hold no data, so they need no token. */
+export function addPage(app: Hono): void {
   for (const { path, type, file } of FILES) {
+    const headers = { 'Content-Type': `${type}; charset=utf-8` };
     app.get(path, async (context) =>
-      context.body(await readFile(require.resolve(file), 'utf8'), 200, { 'Content-Type': `${type}; charset=utf-8` }),
+      context.body(await readFile(require.resolve(`#dist/page/${file}`), 'utf8'), 200, headers),
     );
   }
-  app.get('/page/runs/:id', authorize, async (context) => context.json(await viewOf(backend, context.req.param('id'))));
 }

@@ -1,12 +1,16 @@
+import type { Client } from '@temporalio/client';
 import type { Context } from 'hono';
 import type { z } from 'zod';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunOptions } from '../client/run-options.ts';
+import type { RunSource } from '../client/run-source.ts';
 import type { TimeboxClient } from '../client/timebox-client.ts';
+import { TimeboxError } from '../core/errors.ts';
 import type { Store } from '../store/store.ts';
 
 /** What the API is a face of. */
-export interface Backend extends Pick<TimeboxClient, 'get' | 'list' | 'remove'> {
+export interface Backend extends Pick<TimeboxClient, 'get' | 'remove'> {
+  client: Client;
   store: Store;
   /** The names of the agents that can be started. */
   agents: string[];
@@ -33,7 +37,27 @@ export interface Route<Body = unknown> {
   /** Set when it needs no token. */
   isPublic?: true;
   /** Gives the value to send as JSON, or a whole response. */
-  handle(request: { backend: Backend; context: Context; body: Body; run(this: void): RunHandle<unknown> }): unknown;
+  handle(request: RouteRequest<Body>): unknown;
+}
+
+export interface RouteRequest<Body> {
+  backend: Backend;
+  context: Context;
+  body: Body;
+  /** The run that the path names. */
+  run(this: void): RunHandle<unknown>;
+  /** The same run, for what a handle does not give. */
+  source(this: void): RunSource;
+}
+
+/** A refusal that one field of the request's body is the cause of, so that a form can show it there. */
+export class FieldError extends TimeboxError {
+  readonly field: string;
+
+  constructor(field: string, { code, message }: TimeboxError) {
+    super(code, message);
+    this.field = field;
+  }
 }
 
 export function route<Body>(definition: Route<Body>): Route {

@@ -26,6 +26,7 @@ export const StartRequest = z.strictObject({
     .describe('Whether the run writes drafts of its answer'),
   resume: z.string().optional().describe('The id of an ended run to go on from'),
   context: z.unknown().optional().describe("Any JSON value, for the agent's tools and callbacks"),
+  contextOf: z.string().optional().describe('In place of `context`: the id of a run whose context this one gets'),
   labels: Labels.optional().describe('Up to 20, to find the run by. Default: those of the run in `resume`'),
   id: z.string().optional(),
   ifExists: z
@@ -75,4 +76,89 @@ export const Status = z.object({
   workerUnavailable: z.literal(true).optional(),
 } satisfies Record<keyof RunStatus, z.ZodType>);
 
-export const Failure = z.object({ error: z.object({ code: z.string(), message: z.string() }) });
+const BatchTally = z.object({
+  id: z.string(),
+  counts: z
+    .partialRecord(Status.shape.status, z.int())
+    .describe('Of the inputs that have started, by their latest run'),
+  approvals: z.int().describe('How many of its runs wait for approval'),
+});
+
+export const Row = Status.pick({
+  runId: true,
+  agent: true,
+  prompt: true,
+  labels: true,
+  status: true,
+  reason: true,
+  forced: true,
+  startedAt: true,
+  deadline: true,
+  endedAt: true,
+  workerUnavailable: true,
+}).extend({
+  approvals: z.int().describe("How many calls wait for approval, its sub-agents' included"),
+  waitsFor: z.enum(['provider', 'rateLimit']).nullable(),
+  hasDraft: z.boolean(),
+  batch: BatchTally.optional(),
+});
+
+export const Overview = z.object({
+  rows: z.array(Row),
+  next: z.string().nullable().describe('The "after" of the next page'),
+  now: z.number().describe("The server's time, in epoch milliseconds"),
+});
+
+export const RunRequest = StartRequest.pick({ agent: true, prompt: true, resume: true, labels: true })
+  .extend(StartRequest.pick({ reserve: true, countdown: true, draft: true }).shape)
+  .extend({
+    budget: z.number().optional().describe('From its start to its first deadline, in milliseconds'),
+    hasMessages: z.boolean().describe('Whether it was started from a conversation, in place of a prompt'),
+  });
+
+export const Opening = z.array(z.object({ role: z.string(), text: z.string() }));
+
+export const ModelCall = z.object({
+  prompt: z
+    .string()
+    .optional()
+    .describe('What was added to the conversation for this call, such as the call for a draft'),
+  reasoning: z.string(),
+  text: z.string(),
+  toolCalls: z.array(z.object({ name: z.string(), input: z.unknown() })).describe('The first of step 3 has the id 3.1'),
+});
+
+export const ToolResult = z.object({
+  state: z.enum(['succeeded', 'failed']),
+  text: z.string().describe('As the model read it, less any media'),
+  artifact: z.string().optional().describe('The file with the whole output, if the model was given only a part'),
+});
+
+export const Matches = z.object({
+  matches: z.array(
+    z.object({
+      path: z.string().describe('Empty for the run itself, and otherwise the calls that lead to a child, as 2.1:1.3'),
+      step: z.int().describe('0 for what came before the first step'),
+      excerpt: z.string(),
+    }),
+  ),
+  hasMore: z.boolean(),
+});
+
+export const BestText = z
+  .object({
+    kind: z.enum(['answer', 'summary', 'draft', 'truncated', 'partial', 'work']),
+    format: z.enum(['markdown', 'json']),
+    text: z.string(),
+    html: z.string().describe('With any HTML in the text escaped. A citation is a button that opens its passage'),
+    draft: z.object({ at: instant, step: z.int() }).optional(),
+  })
+  .nullable();
+
+export const Failure = z.object({
+  error: z.object({
+    code: z.string(),
+    message: z.string(),
+    field: z.string().optional().describe('The field of the body that was refused, if one alone was the cause'),
+  }),
+});

@@ -5,6 +5,7 @@ import type { Report } from './report.ts';
 
 const POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; form-action 'none'";
 const TITLE_LENGTH = 100;
+const { escapeHtml } = new MarkdownIt().utils;
 
 const STYLE = `
 :root { color-scheme: light dark; --accent: light-dark(#0b57a4, #8cc2ff); --line: light-dark(#d5d8dc, #474c53); }
@@ -41,30 +42,9 @@ mark { background: light-dark(#fff0a8, #5c4d00); color: inherit; }
  * report with only its `markdown` gives the text alone.
  */
 export function reportAsHtml(report: Pick<Report, 'markdown'> & Partial<Report>): string {
-  const { markdown, citations = [], passages = [], language = 'en' } = report;
-  // HTML in the text stays text. An image would be a request, to a host of the model's choice, that nobody clicked.
-  const renderer = new MarkdownIt({ html: false }).disable('image');
-  renderer.validateLink = (url) => /^https?:\/\//i.test(url);
-  const { escapeHtml } = renderer.utils;
-
-  // The text may have a `[1]` that is no citation, so ours go through the renderer as marks that nothing else can be.
-  const mark = crypto.randomUUID().replaceAll('-', '');
-  const marks = new RegExp(`⟦${mark}-(\\d+)⟧`, 'g');
-  const marked = citations.map(
-    ({ from }, index) => `${markdown.slice(citations[index - 1]?.to ?? 0, from)}⟦${mark}-${index}⟧`,
-  );
-  const source = marked.join('') + markdown.slice(citations.at(-1)?.to ?? 0);
-  renderer.renderer.rules.text = (tokens, at) =>
-    escapeHtml(tokens[at]!.content).replaceAll(marks, (_, index: string) => {
-      const { number, match } = citations[Number(index)]!;
-      return `<button popovertarget="passage-${number}"${match === 'weak' ? ' class="weak"' : ''}>[${number}]</button>`;
-    });
-  const body = renderer.render(source).replaceAll(marks, (_, index: string) => `[${citations[Number(index)]!.number}]`);
-
-  const title =
-    /[\p{L}\p{N}].*/u.exec(source.replaceAll(marks, ''))?.[0].trim().slice(0, TITLE_LENGTH).toWellFormed() ?? '';
+  const { title, text, passages } = renderReport(report);
   return `<!doctype html>
-<html lang="${escapeHtml(language)}">
+<html lang="${escapeHtml(report.language ?? 'en')}">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="${POLICY}">
@@ -75,17 +55,49 @@ export function reportAsHtml(report: Pick<Report, 'markdown'> & Partial<Report>)
 </head>
 <body>
 <main dir="auto">
-${body}</main>
-${passages.map((passage) => passageAsHtml(passage, { escapeHtml, words: wordsIn(language) })).join('\n')}
+${text}</main>
+${passages}
 </body>
 </html>
 `;
 }
 
-function passageAsHtml(
-  { number, title, location, place, quotation, context }: CitedPassage,
-  { escapeHtml, words }: { escapeHtml(this: void, text: string): string; words: Words },
-): string {
+/** A report's `text` as HTML, and the `passages` that its citations open. The `title` is plain text. */
+export function renderReport(report: Pick<Report, 'markdown'> & Partial<Report>): {
+  title: string;
+  text: string;
+  passages: string;
+} {
+  const { markdown, citations = [], passages = [], language = 'en' } = report;
+  // HTML in the text stays text. An image would be a request, to a host of the model's choice, that nobody clicked.
+  const renderer = new MarkdownIt({ html: false, linkify: true }).disable('image');
+  renderer.validateLink = (url) => /^https?:\/\//i.test(url);
+  // A name such as notes.md would otherwise be taken for a site in Moldova.
+  renderer.linkify.set({ fuzzyLink: false });
+  // A wide table scrolls sideways, which a keyboard can do only if the table takes the focus.
+  renderer.renderer.rules.table_open = () => '<table tabindex="0">\n';
+
+  // The text may have a `[1]` that is no citation, so ours go through the renderer as marks that nothing else can be.
+  // A mark may follow an address with no space, and the wide bar around it is a character that ends an address.
+  const mark = crypto.randomUUID().replaceAll('-', '');
+  const marks = new RegExp(`｜${mark}-(\\d+)｜`, 'g');
+  const marked = citations.map(
+    ({ from }, index) => `${markdown.slice(citations[index - 1]?.to ?? 0, from)}｜${mark}-${index}｜`,
+  );
+  const source = marked.join('') + markdown.slice(citations.at(-1)?.to ?? 0);
+  renderer.renderer.rules.text = (tokens, at) =>
+    escapeHtml(tokens[at]!.content).replaceAll(marks, (_, index: string) => {
+      const { number, match } = citations[Number(index)]!;
+      return `<button popovertarget="passage-${number}"${match === 'weak' ? ' class="weak"' : ''}>[${number}]</button>`;
+    });
+  return {
+    title: /[\p{L}\p{N}].*/u.exec(source.replaceAll(marks, ''))?.[0].trim().slice(0, TITLE_LENGTH).toWellFormed() ?? '',
+    text: renderer.render(source).replaceAll(marks, (_, index: string) => `[${citations[Number(index)]!.number}]`),
+    passages: passages.map((passage) => passageAsHtml(passage, wordsIn(language))).join('\n'),
+  };
+}
+
+function passageAsHtml({ number, title, location, place, quotation, context }: CitedPassage, words: Words): string {
   const url = /^https?:/i.test(location) ? URL.parse(location) : null;
   const page = /^page (\d+)$/.exec(place ?? '')?.[1];
   if (url && page) url.hash = `page=${page}`;

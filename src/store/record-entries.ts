@@ -125,6 +125,12 @@ export function textOf({ content, text }: Pick<StoredReply, 'content' | 'text'>)
   return text ?? content.map((part) => (part.type === 'text' ? part.text : '')).join('');
 }
 
+/** The whole input of each of a reply's tool calls, in their order. The log has only the start of one that needs approval. */
+export function inputsOf({ content, toolCalls }: StoredReply): unknown[] {
+  const parts = content.filter((part) => part.type === 'tool-call');
+  return toolCalls.map(({ toolCallId }) => parts.find((part) => part.toolCallId === toolCallId)?.input);
+}
+
 /** A reply as its file has it. A long answer that is the reply's own text is not written a second time. */
 export interface PackedReply extends StoredReply {
   /** Set when `answer.output` is `null` in the file, and stands for the reply's text. */

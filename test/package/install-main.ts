@@ -44,7 +44,7 @@ async function check(name: string, spec: string) {
   const researched = await run(join(cwd, 'node_modules/.bin/timebox'), ['run', 'When?', ...flags], { cwd, env });
   assert.match(researched.stdout, /leaves at noon.*## Sources/s);
   assert.match((await run(process.execPath, ['quick-start.mjs'], { cwd, env })).stdout, /^Found: .*\d:\d\d/);
-  const page = ['src/http/page/index.html', 'src/http/page/style.css', 'dist/src/http/page/main.js'];
+  const page = ['index.html', 'style.css', 'main.js'].map((file) => `dist/page/${file}`);
   await run('ls', page, { cwd: join(cwd, 'node_modules/timebox-agent') });
   console.log(`The package works from ${name}.`);
 }

@@ -2,7 +2,7 @@ import { outputText } from '../../agent/message-text.ts';
 import { childRunId } from '../../core/children.ts';
 import type { EventOf } from '../../core/events.ts';
 import { toolCallId, type OpenCall, type RunState } from '../../core/run-state.ts';
-import type { StoredReply } from '../../store/record-entries.ts';
+import { inputsOf, type StoredReply } from '../../store/record-entries.ts';
 import type { RunRecord } from '../../store/run-record.ts';
 import { readSummary, withBatches, type LogSummary } from '../../store/run-summary.ts';
 import { approvalIdOf } from './approval-ids.ts';
@@ -120,10 +120,8 @@ export class ShownCalls {
   }
 
   async #askInStandIn({ path, call, record, state }: Waiting): Promise<void> {
-    // The log has only the start of a long input, and a person must be able to read all that they approve.
-    const { toolCalls, content } = await record.reply(state.lastReply).require();
-    const modelsId = toolCalls.find((_, index) => toolCallId(state.steps, index) === call.id)?.toolCallId;
-    const { input } = content.filter((part) => part.type === 'tool-call').find((part) => part.toolCallId === modelsId)!;
+    const inputs = inputsOf(await record.reply(state.lastReply).require());
+    const input = inputs.find((_, index) => toolCallId(state.steps, index) === call.id);
     const id = STAND_IN_PREFIX + path;
     this.#openStandIns.add(path);
     this.#emit({ type: 'tool-input-available', toolCallId: id, toolName: call.name, input, dynamic: true });

@@ -1,23 +1,140 @@
-import { byId } from './dom.ts';
+import { useEffect, useState } from 'preact/hooks';
+import type { z } from 'zod';
+import type * as schemas from '../schemas.ts';
+
+/** The type of one of the API's replies, by the name of its schema. */
+export type Reply<Name extends keyof typeof schemas> = z.infer<(typeof schemas)[Name]>;
+
+/** The server's own error, or one with the code `away` if it did not answer. */
+export class Refusal extends Error {
+  readonly code: string;
+  readonly field?: string;
+
+  constructor({ code, message, field }: Reply<'Failure'>['error']) {
+    super(message);
+    this.code = code;
+    this.field = field;
+  }
+
+  /** Whether the same request would be refused again, however long one waited. */
+  get isFinal(): boolean {
+    return !['away', 'unauthorized', 'server_unreachable', 'store_error', 'internal'].includes(this.code);
+  }
+}
+
+export const SERVER_AWAY = new Refusal({ code: 'away', message: 'The server does not answer.' });
+export const RETRY_MS = 1500;
 
 const TOKEN = 'timebox-token';
+/** Longer than the server waits for a worker to take a control. */
+const PATIENCE_MS = 30_000;
 
-export function keepToken(token: string): void {
-  sessionStorage.setItem(TOKEN, token.trim());
+/** Dispatches `unauthorized` when the server asks for its token, and `signed-in` when it has taken one. */
+export const session = new EventTarget();
+
+export const hasToken = (): boolean => sessionStorage.getItem(TOKEN) !== null;
+
+/** Keeps the token if the server takes it, and otherwise throws. */
+export async function signIn(token: string): Promise<void> {
+  // A header cannot carry other characters, and the browser's error would pass for a lost connection.
+  if (/[^\x20-\xFF]/.test(token)) throw new Refusal({ code: 'unauthorized', message: 'The token is wrong.' });
+  await request('/agents', { token });
+  sessionStorage.setItem(TOKEN, token);
+  session.dispatchEvent(new Event('signed-in'));
 }
 
-/** Sends a request to the server, a POST if it has a body. Rejects with the server's own message. */
-export async function request(path: string, body?: object): Promise<Response> {
-  const token = sessionStorage.getItem(TOKEN);
-  const response = await fetch(path, {
+export function runPath(runId: string, rest = ''): string {
+  return `/runs/${encodeURIComponent(runId)}${rest}`;
+}
+
+interface RequestOptions {
+  /** Makes it a POST. */
+  body?: object;
+  signal?: AbortSignal;
+  token?: string | null;
+}
+
+/** Sends a request to the API. Throws a `Refusal` unless it succeeds. */
+export async function request(path: string, options: RequestOptions = {}): Promise<Response> {
+  const { body, signal = AbortSignal.timeout(PATIENCE_MS), token = sessionStorage.getItem(TOKEN) } = options;
+  const response = await fetch(`/api${path}`, {
     headers: token ? { Authorization: `Bearer ${token}` } : {},
     ...(body && { method: 'POST', body: JSON.stringify(body) }),
-  });
-  byId('sign-in').hidden = response.status !== 401;
+    signal,
+  }).catch(() => Promise.reject(SERVER_AWAY));
   if (response.ok) return response;
-  throw new Error(response.status === 401 ? 'This server needs its token.' : (await response.json()).error.message);
+
+  // A proxy answers for a server that is down, and not in the API's form.
+  const failure: Partial<Reply<'Failure'>> | null = await response.json().catch(() => null);
+  if (!failure?.error?.code) throw SERVER_AWAY;
+  // A request that was sent before the user signed in says nothing of the new token.
+  const isCurrent = token === sessionStorage.getItem(TOKEN);
+  if (response.status === 401 && isCurrent) session.dispatchEvent(new Event('unauthorized'));
+  throw new Refusal(failure.error);
 }
 
-export async function read<Value>(path: string): Promise<Value> {
-  return (await request(path)).json();
+export async function read<Value>(path: string, options?: RequestOptions): Promise<Value> {
+  return (await request(path, options)).json().catch(() => Promise.reject(SERVER_AWAY));
+}
+
+/** Saves what a route gives. A plain link could not carry the token. */
+export async function download(path: string, name: string): Promise<void> {
+  saveFile(await (await request(path)).blob(), name);
+}
+
+export function saveFile(content: Blob, name: string): void {
+  const href = URL.createObjectURL(content);
+  Object.assign(document.createElement('a'), { href, download: name }).click();
+  URL.revokeObjectURL(href);
+}
+
+/** Waits for `ms`, or less if the user signs in or comes back to the tab. It does not end while the tab is hidden. */
+export function rest(ms: number): Promise<void> {
+  return new Promise((resolve) => {
+    const woken = new AbortController();
+    const wake = (): void => {
+      if (document.hidden) return;
+      woken.abort();
+      resolve();
+    };
+    setTimeout(wake, ms);
+    session.addEventListener('signed-in', wake, { signal: woken.signal });
+    document.addEventListener('visibilitychange', wake, { signal: woken.signal });
+  });
+}
+
+export interface Loaded<Value> {
+  value?: Value;
+  /** Why the latest request failed. An earlier `value` stays beside it. */
+  error?: Refusal;
+  /** When `value` came, by this browser's clock. */
+  loadedAt?: number;
+}
+
+/**
+ * Reads a route, and again whenever `version` changes or `everyMs` has passed. It keeps trying while the server is away.
+ * With no `path` it reads nothing.
+ */
+export function useLoaded<Value>(
+  path: string | undefined,
+  { version, everyMs }: { version?: unknown; everyMs?: number } = {},
+): Loaded<Value> {
+  const [loaded, setLoaded] = useState<Loaded<Value> & { path?: string }>({});
+  useEffect(() => {
+    let isWanted = true;
+    async function load(from: string): Promise<void> {
+      while (isWanted) {
+        const outcome: Loaded<Value> = await read<Value>(from).then(
+          (value) => ({ value, error: undefined, loadedAt: Date.now() }),
+          (error: Refusal) => ({ error }),
+        );
+        if (isWanted) setLoaded((before) => ({ ...(before.path === from && before), ...outcome, path: from }));
+        if (outcome.error ? outcome.error.isFinal : everyMs === undefined) return;
+        await rest(outcome.error ? RETRY_MS : everyMs!);
+      }
+    }
+    if (path !== undefined) void load(path);
+    return () => void (isWanted = false);
+  }, [path, version, everyMs]);
+  return loaded.path === path ? loaded : {};
 }

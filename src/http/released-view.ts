@@ -1,20 +1,45 @@
-import { LRUCache } from 'lru-cache';
-import type { EventOf, LogEvent } from '../core/events.ts';
-import type { CallText } from '../store/call-text.ts';
+import type { LogEvent } from '../core/events.ts';
+import { noticeAt } from '../core/marks.ts';
+import { stateOf } from '../store/read-run.ts';
 import type { RunRecord } from '../store/run-record.ts';
-import type { Bar, Lane } from './page/view.ts';
+import type { RunHandle } from '../client/run-handle.ts';
+import { readBestText } from './record-routes.ts';
+
+interface Bar {
+  kind: 'model' | 'tool' | 'child' | 'approval' | 'outage';
+  label: string;
+  outcome: string;
+  from: number;
+  to: number | null;
+  runId?: string;
+}
 
 interface Lanes {
-  lanes: Lane[];
+  lanes: { label: string; depth: number; runId?: string; bars: Bar[] }[];
   /** The text so far of the first model call that is open. */
   writing: string | null;
 }
 
-/** The page asks again and again while a reply streams. A reader that is kept reads only the pieces that are new. */
-const readers = new LRUCache<string, CallText>({ max: 50 });
+/**
+ * The reply of `/page/runs/ID`, which the first release served for its page. Today's page does not use it, and it reads
+ * a run's whole log each time. It stays as it is for the programs that were written against that release.
+ */
+export async function releasedViewOf(run: RunHandle<unknown>, record: RunRecord): Promise<object> {
+  const [status, log] = await Promise.all([run.status(), record.readLog()]);
+  const { lanes, writing } = await readLanes(record, log);
+  return {
+    status,
+    now: Date.now(),
+    events: log.length,
+    noticeAt: log.length > 0 ? noticeAt(stateOf(log)) : null,
+    lanes,
+    writing: status.status === 'running' ? writing : null,
+    reportHtml: (await readBestText(run, status))?.html ?? null,
+  };
+}
 
 /** A run's calls as rows of bars that do not overlap, with each child's rows below its own bar. */
-export async function readLanes(record: RunRecord, log: LogEvent[], depth = 0): Promise<Lanes> {
+async function readLanes(record: RunRecord, log: LogEvent[], depth = 0): Promise<Lanes> {
   const bars = barsOf(log);
   const lanes = (['outage', 'model', 'approval', 'tool'] as const).flatMap((kind) =>
     pack(bars.filter((bar) => bar.kind === kind)).map((row) => ({ label: kind, depth, bars: row })),
@@ -31,21 +56,11 @@ export async function readLanes(record: RunRecord, log: LogEvent[], depth = 0): 
 
   const latest = log.findLast((event) => event.type === 'model_call_started');
   const isWriting = bars.findLast(({ kind }) => kind === 'model')?.to === null;
-  const own = isWriting ? await textSoFar(record, latest!) : null;
+  const own = isWriting ? await record.callText(latest!.call) : null;
   return {
     lanes: [...lanes, ...children.flatMap((child) => child.lanes)],
     writing: own ?? children.find(({ writing }) => writing)?.writing ?? null,
   };
-}
-
-async function textSoFar(record: RunRecord, { call, at }: EventOf<'model_call_started'>): Promise<string | null> {
-  const key = JSON.stringify([record.folder.store.location, record.runId, call, at]);
-  const reader = readers.get(key) ?? record.streamedText(call);
-  // A reader serves one request at a time, so it is out of the cache while it is in use.
-  readers.delete(key);
-  const text = await reader.poll();
-  readers.set(key, reader);
-  return text || null;
 }
 
 function barsOf(log: LogEvent[]): Bar[] {

@@ -1,0 +1,142 @@
+import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { createContext } from 'preact';
+import { useContext, useEffect, useMemo, useState } from 'preact/hooks';
+import type { RunStatus } from '../../core/run-status.ts';
+import { Refusal, request, rest, RETRY_MS, runPath, SERVER_AWAY } from './api.ts';
+import { RunTree, type Span } from './run-tree.ts';
+
+/** The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet. */
+const SILENCE_MS = 8000;
+
+/** Follows a run's stream, from where it left off whenever the connection breaks. */
+export class FollowedRun {
+  readonly tree: RunTree;
+  /** Absent until the events so far have come. Between two of these, the events have the later news. */
+  status?: RunStatus<unknown>;
+  /** Why the stream is down, while it is. */
+  problem?: Refusal;
+  /** The last instant at which the state was known to be true, by the server's clock. */
+  heardAt = Date.now();
+  #isConnected = false;
+  #clockAheadMs = 0;
+  #offset = '0.0';
+
+  constructor(runId: string) {
+    this.tree = new RunTree(runId);
+  }
+
+  /** Whether what is shown is happening now. */
+  get isLive(): boolean {
+    return this.#isConnected && this.endedAt === undefined && !this.status?.workerUnavailable;
+  }
+
+  get endedAt(): number | undefined {
+    return this.status?.endedAt ? Date.parse(this.status.endedAt) : undefined;
+  }
+
+  get deadline(): number | null {
+    const { state } = this.tree.root;
+    const stated = this.status?.deadline ? Date.parse(this.status.deadline) : null;
+    return state && this.endedAt === undefined ? state.deadline : stated;
+  }
+
+  /** The server's time, since this browser's clock may be off. It stands still at the run's end, and with no stream. */
+  now(): number {
+    return this.endedAt ?? (this.#isConnected ? Date.now() - this.#clockAheadMs : this.heardAt);
+  }
+
+  /** Where a span's bar ends. */
+  endOf({ from, to, run }: Span): number {
+    return Math.max(from, to ?? run.endedAt ?? this.now());
+  }
+
+  /** Calls `onChange` after each piece of news, until the run's end is final or `signal` aborts. */
+  async follow(signal: AbortSignal, onChange: () => void): Promise<void> {
+    while (!signal.aborted) {
+      try {
+        await this.#readStream(signal, onChange);
+        if (this.endedAt !== undefined && !this.status!.provisional) return;
+        this.problem = SERVER_AWAY;
+      } catch (error) {
+        if (!document.hidden) this.problem = error instanceof Refusal ? error : SERVER_AWAY;
+      }
+      this.#isConnected = false;
+      onChange();
+      if (this.problem?.isFinal) return;
+      await rest(RETRY_MS);
+    }
+  }
+
+  /**
+   * A browser allows six connections to a server, for all its tabs together. Six open runs would leave none for a control,
+   * so a tab that is hidden gives its stream up.
+   */
+  async #readStream(unwanted: AbortSignal, onChange: () => void): Promise<void> {
+    const cut = new AbortController();
+    const signal = AbortSignal.any([unwanted, cut.signal]);
+    document.addEventListener('visibilitychange', () => document.hidden && cut.abort(), { signal });
+    let silence = setTimeout(() => cut.abort(), 3 * SILENCE_MS);
+    try {
+      const path = runPath(this.tree.root.id, `/events/tree?after=${encodeURIComponent(this.#offset)}`);
+      const reader = (await request(path, { signal })).body!.pipeThrough(new TextDecoderStream()).getReader();
+      const parser = createParser({ onEvent: (message) => this.#take(message) });
+      for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
+        clearTimeout(silence);
+        silence = setTimeout(() => cut.abort(), SILENCE_MS);
+        parser.feed(piece.value);
+        if (this.#isConnected) onChange();
+      }
+    } finally {
+      clearTimeout(silence);
+      cut.abort();
+    }
+  }
+
+  #take({ event, id, data }: EventSourceMessage): void {
+    const value = JSON.parse(data);
+    if (event === 'failure') throw new Refusal({ code: 'internal', message: value });
+    if (event === 'time') this.#clockAheadMs = Date.now() - value;
+    else if (event === 'status') [this.status, this.problem, this.#isConnected] = [value, undefined, true];
+    else {
+      this.tree.take(value);
+      this.#offset = id!;
+    }
+    if (this.#isConnected) this.heardAt = Date.now() - this.#clockAheadMs;
+  }
+}
+
+/** Draws the calling component again with each piece of news, and each second while the run goes on. */
+export function useFollowedRun(runId: string): FollowedRun {
+  const followed = useMemo(() => new FollowedRun(runId), [runId]);
+  const [, setDrawings] = useState(0);
+  useEffect(() => {
+    const left = new AbortController();
+    let frame = 0;
+    const draw = (): void => {
+      frame ||= requestAnimationFrame(() => {
+        frame = 0;
+        setDrawings((count) => count + 1);
+      });
+    };
+    const ticks = setInterval(() => followed.endedAt === undefined && draw(), 1000);
+    void followed.follow(left.signal, draw);
+    return () => {
+      left.abort();
+      clearInterval(ticks);
+    };
+  }, [followed]);
+  return followed;
+}
+
+interface ShownRun {
+  followed: FollowedRun;
+  /** Opens the details of these. */
+  open(this: void, spans: Span[]): void;
+}
+
+export const RunContext = createContext<ShownRun>(undefined!);
+
+/** The run that is on the screen. */
+export function useRun(): ShownRun {
+  return useContext(RunContext);
+}
