@@ -62,10 +62,8 @@ export async function startCli(script: Script = [], { localServer = false } = {}
 
   /** Starts `worker` or `serve` on a task queue of the test's own, and waits until it is ready. */
   async function startService(args: string[], options?: StartOptions) {
-    const started = start(
-      [...args, '--task-queue', taskQueue, ...(args[0] === 'serve' ? ['--port', '0'] : [])],
-      options,
-    );
+    const anyPort = args[0] === 'serve' && !args.includes('--port') ? ['--port', '0'] : [];
+    const started = start([...args, '--task-queue', taskQueue, ...anyPort], options);
     const ready = args[0] === 'serve' ? /^Serving at (.+)$/m : /^Records are in /m;
     await expect.poll(() => started.output.stderr, PATIENTLY).toMatch(ready);
     return { ...started, url: ready.exec(started.output.stderr)![1]! };

@@ -3,7 +3,7 @@ import { useEffect, useId, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
 import { runAddress } from './address.ts';
-import { read, runPath, useLoaded, type Refusal, type Reply } from './api.ts';
+import { read, runPath, Refusal, useLoaded, type Reply } from './api.ts';
 import { Button, Pending, useTitle } from './widgets.tsx';
 
 /** The run that a form is filled in from. */
@@ -68,6 +68,9 @@ function AskForm({ agents, earlier }: { agents: string[]; earlier?: Earlier }): 
   async function submit(event: Event): Promise<void> {
     event.preventDefault();
     if (isSending) return;
+    if (typed.limit === 'deadline' && typed.deadline === '') {
+      return setRefusal(new Refusal({ code: 'invalid_input', field: 'deadline', message: 'Choose a day and a time.' }));
+    }
     setSending(true);
     try {
       const body = { ...bodyOf(typed, earlier), id: id.current, ifExists: 'attach' };

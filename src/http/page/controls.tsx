@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useState } from 'preact/hooks';
+import { useRef, useState } from 'preact/hooks';
 import { isChildId } from '../../core/children.ts';
 import { parseShift } from '../../core/control.ts';
 import { formatDuration } from '../../core/duration.ts';
@@ -20,25 +20,33 @@ interface Control {
 
 export function useControl(): Control {
   const { followed } = useRun();
-  const [sent, setSent] = useState<{ at: number; isAnswered: boolean; hasShown(): boolean }>();
-  const [refusal, setRefusal] = useState<string>();
+  // Not state, since a second press can come before the page is drawn again.
+  const isDone = useRef<() => boolean>(() => true);
+  const [outcome, setOutcome] = useState<{ refusal?: string }>({});
 
   async function send(name: string, body: object, hasShown: () => boolean): Promise<boolean> {
-    const at = Date.now();
-    setRefusal(undefined);
-    setSent({ at, isAnswered: false, hasShown });
+    if (!isDone.current()) return false;
+    const change = (check: () => boolean, refusal?: string): void => {
+      isDone.current = check;
+      setOutcome({ refusal });
+    };
+    change(() => false);
+    const haste = new Promise((resolve) => setTimeout(resolve, HASTE_MS));
     try {
       await request(runPath(followed.tree.root.id, `/${name}`), { body });
-      setTimeout(() => setSent({ at, isAnswered: true, hasShown }), at + HASTE_MS - Date.now());
+      void haste.then(() => change(hasShown));
       return true;
     } catch (error) {
       const isLost = error instanceof Refusal && error.code === 'away';
-      setRefusal(isLost ? 'The server did not answer, so this may not have arrived.' : messageOf(error));
-      setSent(undefined);
+      change(() => true, isLost ? 'The server did not answer, so this may not have arrived.' : messageOf(error));
       return false;
     }
   }
-  return { isBusy: sent !== undefined && !(sent.isAnswered && sent.hasShown()), refusal, send };
+
+  const isBusy = !isDone.current();
+  // Another tab may undo the outcome, as by moving the deadline back, and that must not disable the control again.
+  if (!isBusy) isDone.current = () => true;
+  return { isBusy, refusal: outcome.refusal, send };
 }
 
 /** What the user is asked before something that cannot be undone. */
