@@ -12,6 +12,7 @@ import { firstRequest } from './first-request.ts';
 import { agentForEachRun, LOADS, underLoad } from './many-runs.ts';
 import { crash, cutoff, longRun, steps, stored } from './measures.ts';
 import { cutLongRun, noServer, noWorker } from './outages.ts';
+import { pageCosts } from './page-costs.ts';
 import { plotAnswered } from './plot.ts';
 import { listPage, statusWithNoWorker, streamedBytes } from './record-costs.ts';
 import type { SubjectName } from './rig.ts';
@@ -60,6 +61,7 @@ const TABLES: Record<string, Table> = {
   status: each(['open', 'completed'], statusWithNoWorker),
   streaming: { Timebox: streamedBytes },
   list: each(['current', 'released'], listPage),
+  page: { Timebox: () => pageCosts(command) },
   'first-request': { Timebox: () => firstRequest(command) },
   documents: { Timebox: indexingCosts },
   search: { keywords: withSet(() => searchQuality(set!)), 'with all-MiniLM-L6-v2': withSet(searchByMeaning) },

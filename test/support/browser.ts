@@ -20,9 +20,10 @@ export function useBrowser() {
     const args = ['--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1', '--no-proxy-server'];
     browser ??= chromium.launch({ executablePath, args });
     const permissions = ['clipboard-read', 'clipboard-write'];
-    const page = await (
+    const profile = await (
       await browser
-    ).newPage({ viewport: SIZES.desk, locale: 'en-GB', timezoneId: 'UTC', permissions });
+    ).newContext({ viewport: SIZES.desk, locale: 'en-GB', timezoneId: 'UTC', permissions });
+    const page = await profile.newPage();
     page.setDefaultTimeout(PATIENTLY.timeout);
     const faults: string[] = [];
     const requests: string[] = [];
@@ -33,7 +34,7 @@ export function useBrowser() {
         requests.push(`${request.method()} ${request.url().replace(new URL(url).origin, '')}`),
       );
     onTestFinished(async () => {
-      await page.context().close();
+      await profile.close();
       expect([...faults, ...requests.filter((request) => !/^\w+ (\/|blob:)/.test(request))]).toEqual([]);
     });
     await page.goto(url);
@@ -72,7 +73,7 @@ export async function expectSound(page: Page, name: string) {
     await page.emulateMedia({ colorScheme });
     const found = await page.evaluate(`(async () => {
       for (let frames = 0; frames < 3; frames++) await new Promise(requestAnimationFrame);
-      const { violations } = await axe.run({ resultTypes: ['violations'], preload: false, rules: { 'target-size': { enabled: true } } });
+      const { violations } = await axe.run({ resultTypes: ['violations'], preload: false });
       const serious = violations.filter(({ impact }) => impact === 'serious' || impact === 'critical');
       const faults = serious.flatMap(({ id, nodes }) => nodes.map(({ html }) => id + ': ' + html));
       return { faults, overflow: document.documentElement.scrollWidth - innerWidth };

@@ -1,13 +1,11 @@
 import type { VNode } from 'preact';
-import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
 import { messageOf } from '../../core/text.ts';
 import { download, runPath, saveFile, useLoaded, type Loaded, type Reply } from './api.ts';
-import { useModelCall } from './call-details.tsx';
 import { useRun, type FollowedRun } from './follow-run.ts';
-import { isOpen } from './run-tree.ts';
 import { Button, Fold, hasSelection, Pending, useHeld } from './widgets.tsx';
-import { ageText, lineageOf, titleOf } from './wording.ts';
+import { ageText } from './wording.ts';
 
 type BestText = NonNullable<Reply<'BestText'>>;
 
@@ -53,7 +51,6 @@ export function Answer({ best }: { best: Loaded<Reply<'BestText'>> }): VNode {
           <ReportHtml html={shown.html} />
         </div>
       )}
-      <Writing />
       <Fold summary="Files">{() => <FileList />}</Fold>
     </section>
   );
@@ -81,7 +78,7 @@ function describeText(best: Reply<'BestText'> | undefined, followed: FollowedRun
           ]
         : ['Answer', 'This is a whole answer.'];
     case 'summary':
-      return ['Summary', "This is no answer. It is the model's summary of what is known and what remains."];
+      return ['Summary', "This is not an answer. It is the model's summary of what is known and what remains."];
     case 'draft': {
       const ageMs = followed.now() - Date.parse(best.draft!.at);
       const when = endedAt === undefined ? ageText(ageMs) : `${formatDuration(ageMs)} before the end`;
@@ -90,9 +87,9 @@ function describeText(best: Reply<'BestText'> | undefined, followed: FollowedRun
     case 'truncated':
       return ['Fragment', "This is only the start of an answer. A limit on the model's output cut it short."];
     case 'partial':
-      return ['Fragment', 'This is no whole answer. It is as far as the run had got when it ended.'];
+      return ['Fragment', 'This is not a whole answer. It is as far as the run had got when it ended.'];
     case 'work':
-      return ['Work so far', 'This is no answer. It is what the model last said, and what its tools last found.'];
+      return ['Work so far', 'This is not an answer. It is what the model last said, and what its tools last found.'];
     default:
       if (endedAt === undefined) return ['Answer so far', 'There is no answer or draft yet.'];
       return best === null ? ['No answer', 'The run ended before it had written or found anything.'] : ['Answer', ''];
@@ -131,53 +128,6 @@ function Keeping({ best, isCurrent }: { best: BestText; isCurrent: boolean }): V
         Download HTML
       </Button>
     </p>
-  );
-}
-
-/** What a model is writing, or wrote last. The box follows the text's end, unless the user has scrolled up in it. */
-function Writing(): VNode | null {
-  const { followed } = useRun();
-  const { writer } = followed.tree;
-  const box = useRef<HTMLPreElement>(null);
-  const isScrolledUp = useRef(false);
-  const isWanted = followed.endedAt === undefined;
-  const stored = useModelCall(isWanted && writer?.text === '' ? writer : undefined).value?.text;
-  const text = writer?.text || stored || '';
-  const latest = useMemo(() => (isWanted && writer ? { writer, text } : undefined), [isWanted, writer, text]);
-
-  const shown = useHeld(latest, box, (element, before) => {
-    const isReplaced = before?.writer !== latest?.writer;
-    return hasSelection(element) || (isReplaced && isScrolledUp.current) || (!latest && element.matches(':focus'));
-  });
-  useLayoutEffect(() => {
-    if (!isScrolledUp.current) box.current?.scrollTo(0, box.current.scrollHeight);
-  }, [shown]);
-  if (shown === undefined) return null;
-
-  const who = [lineageOf(shown.writer.run), titleOf(shown.writer)].filter(Boolean).join(' › ');
-  const doing =
-    shown !== latest
-      ? 'Paused while you read'
-      : isOpen(shown.writer) && followed.isLive
-        ? 'Being written'
-        : 'Last written';
-  return (
-    <div class="part">
-      <p class="caption">
-        {doing}: {who}
-      </p>
-      <pre
-        ref={box}
-        class="writing"
-        dir="auto"
-        tabIndex={0}
-        onScroll={({ currentTarget: { scrollTop, scrollHeight, clientHeight } }) =>
-          (isScrolledUp.current = scrollHeight - scrollTop - clientHeight > 8)
-        }
-      >
-        {shown.text}
-      </pre>
-    </div>
   );
 }
 

@@ -28,6 +28,9 @@ export const RETRY_MS = 1500;
 const TOKEN = 'timebox-token';
 /** Longer than the server waits for a worker to take a control. */
 const PATIENCE_MS = 30_000;
+/** A server that hangs gives no error. A list with a run that has no worker takes some seconds. */
+const SLOW_MS = 10_000;
+const HIDDEN_REST_MS = 30_000;
 
 /** Dispatches `unauthorized` when the server asks for its token, and `signed-in` when it has taken one. */
 export const session = new EventTarget();
@@ -88,16 +91,15 @@ export function saveFile(content: Blob, name: string): void {
   URL.revokeObjectURL(href);
 }
 
-/** Waits for `ms`, or less if the user signs in or comes back to the tab. It does not end while the tab is hidden. */
+/** Waits for `ms`, and longer in a hidden tab. It ends early if the user signs in or comes back to the tab. */
 export function rest(ms: number): Promise<void> {
   return new Promise((resolve) => {
     const woken = new AbortController();
     const wake = (): void => {
-      if (document.hidden) return;
       woken.abort();
       resolve();
     };
-    setTimeout(wake, ms);
+    setTimeout(wake, document.hidden ? Math.max(ms, HIDDEN_REST_MS) : ms);
     session.addEventListener('signed-in', wake, { signal: woken.signal });
     document.addEventListener('visibilitychange', wake, { signal: woken.signal });
   });
@@ -122,13 +124,18 @@ export function useLoaded<Value>(
   const [loaded, setLoaded] = useState<Loaded<Value> & { path?: string }>({});
   useEffect(() => {
     let isWanted = true;
+    function show(outcome: Loaded<Value>): void {
+      if (isWanted) setLoaded((before) => ({ ...(before.path === path && before), ...outcome, path }));
+    }
     async function load(from: string): Promise<void> {
       while (isWanted) {
+        const slow = setTimeout(() => everyMs !== undefined && show({ error: SERVER_AWAY }), SLOW_MS);
         const outcome: Loaded<Value> = await read<Value>(from).then(
           (value) => ({ value, error: undefined, loadedAt: Date.now() }),
           (error: Refusal) => ({ error }),
         );
-        if (isWanted) setLoaded((before) => ({ ...(before.path === from && before), ...outcome, path: from }));
+        clearTimeout(slow);
+        show(outcome);
         if (outcome.error ? outcome.error.isFinal : everyMs === undefined) return;
         await rest(outcome.error ? RETRY_MS : everyMs!);
       }

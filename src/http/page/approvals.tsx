@@ -112,7 +112,7 @@ function Approval({ call, isWaiting }: { call: ToolCall; isWaiting: boolean }): 
         title={outcome}
         aria-live={isWaiting && !refusal ? 'off' : 'polite'}
       >
-        {refusal && !isWaiting ? `Yours came too late. ${outcome}` : (refusal ?? outcome)}
+        {refusal && !isWaiting ? `Your choice came too late. ${outcome}` : (refusal ?? outcome)}
       </p>
     </article>
   );

@@ -84,22 +84,29 @@ function callsOf({ steps }: Run): Span[] {
   );
 }
 
+/** A run of phases spends all its time on them, so it is given by phase. */
 function TimeSpent({ status: { time } }: { status: RunStatus<unknown> }): VNode {
-  const parts = Object.entries(STAGES)
+  const { followed } = useRun();
+  const phases = followed.tree.root.children.map(({ call }) => call!).filter(({ askedBy }) => askedBy === undefined);
+  const byPhase = [...Map.groupBy(phases, ({ name }) => name)].map(([name, calls]) => {
+    const ms = calls.reduce((sum, call) => sum + followed.endOf(call) - call.from, 0);
+    return { stage: 'children', label: `Phase ${name}`, ms };
+  });
+  const byStage = Object.entries(STAGES)
     .map(([stage, { label }]) => ({ stage, label, ms: time[`${stage as Stage}Ms`] }))
-    .filter(({ ms }) => ms > 0)
-    .sort((a, b) => b.ms - a.ms);
+    .filter(({ stage, ms }) => ms > 0 && (stage !== 'children' || byPhase.length === 0));
+  const parts = [...byPhase, ...byStage.sort((a, b) => b.ms - a.ms)];
   return (
     <div>
       <h3>Where the time went</h3>
       <div class="shares" aria-hidden="true">
-        {parts.map(({ stage, ms }) => (
-          <span key={stage} class={`fill-${stage}`} style={{ flexGrow: ms }} />
+        {parts.map(({ stage, label, ms }) => (
+          <span key={label} class={`fill-${stage}`} style={{ flexGrow: ms }} />
         ))}
       </div>
       <dl class="figures">
         {parts.map(({ stage, label, ms }) => (
-          <div key={stage}>
+          <div key={label}>
             <dt>
               <span class={`swatch fill-${stage}`} /> {label}
             </dt>
@@ -136,9 +143,7 @@ function Cost({ status: { usage } }: { status: RunStatus<unknown> }): VNode {
       </dl>
       <small class="faint">
         {usage.estimated && 'Some of these tokens are estimated. '}
-        {cost === undefined
-          ? 'The agent has no prices, so there is no cost in money.'
-          : "The cost is by the agent's prices."}
+        {cost === undefined ? 'Give the agent prices to see a cost.' : "The cost is by the agent's prices."}
       </small>
     </div>
   );

@@ -7,6 +7,8 @@ import { RunTree, type Span } from './run-tree.ts';
 
 /** The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet. */
 const SILENCE_MS = 8000;
+/** News that comes close together is drawn once. */
+const GATHER_MS = 30;
 
 /** Follows a run's stream, from where it left off whenever the connection breaks. */
 export class FollowedRun {
@@ -17,7 +19,6 @@ export class FollowedRun {
   problem?: Refusal;
   /** The last instant at which the state was known to be true, by the server's clock. */
   heardAt = Date.now();
-  #isConnected = false;
   #clockAheadMs = 0;
   #offset = '0.0';
 
@@ -27,7 +28,7 @@ export class FollowedRun {
 
   /** Whether what is shown is happening now. */
   get isLive(): boolean {
-    return this.#isConnected && this.endedAt === undefined && !this.status?.workerUnavailable;
+    return this.problem === undefined && this.endedAt === undefined && !this.status?.workerUnavailable;
   }
 
   get endedAt(): number | undefined {
@@ -42,7 +43,7 @@ export class FollowedRun {
 
   /** The server's time, since this browser's clock may be off. It stands still at the run's end, and with no stream. */
   now(): number {
-    return this.endedAt ?? (this.#isConnected ? Date.now() - this.#clockAheadMs : this.heardAt);
+    return this.endedAt ?? (this.problem ? this.heardAt : Date.now() - this.#clockAheadMs);
   }
 
   /** Where a span's bar ends. */
@@ -54,28 +55,28 @@ export class FollowedRun {
   async follow(signal: AbortSignal, onChange: () => void): Promise<void> {
     while (!signal.aborted) {
       try {
-        await this.#readStream(signal, onChange);
-        if (this.endedAt !== undefined && !this.status!.provisional) return;
-        this.problem = SERVER_AWAY;
+        if ((await this.#readStream(signal, onChange)) === 'closed') {
+          if (this.endedAt !== undefined && !this.status!.provisional) return;
+          throw SERVER_AWAY;
+        }
       } catch (error) {
-        if (!document.hidden) this.problem = error instanceof Refusal ? error : SERVER_AWAY;
+        this.problem = error instanceof Refusal ? error : SERVER_AWAY;
+        onChange();
+        if (this.problem.isFinal) return;
       }
-      this.#isConnected = false;
-      onChange();
-      if (this.problem?.isFinal) return;
       await rest(RETRY_MS);
     }
   }
 
   /**
-   * A browser allows six connections to a server, for all its tabs together. Six open runs would leave none for a control,
-   * so a tab that is hidden gives its stream up.
+   * A browser allows six connections to a server, for all its tabs together, so six open runs would leave none for a control.
+   * A hidden tab therefore leaves its stream once it has the news, which it needs for its title.
    */
-  async #readStream(unwanted: AbortSignal, onChange: () => void): Promise<void> {
+  async #readStream(unwanted: AbortSignal, onChange: () => void): Promise<'closed' | 'left'> {
     const cut = new AbortController();
     const signal = AbortSignal.any([unwanted, cut.signal]);
-    document.addEventListener('visibilitychange', () => document.hidden && cut.abort(), { signal });
-    let silence = setTimeout(() => cut.abort(), 3 * SILENCE_MS);
+    const statusBefore = this.status;
+    let silence = setTimeout(() => cut.abort(), 2 * SILENCE_MS);
     try {
       const path = runPath(this.tree.root.id, `/events/tree?after=${encodeURIComponent(this.#offset)}`);
       const reader = (await request(path, { signal })).body!.pipeThrough(new TextDecoderStream()).getReader();
@@ -84,8 +85,13 @@ export class FollowedRun {
         clearTimeout(silence);
         silence = setTimeout(() => cut.abort(), SILENCE_MS);
         parser.feed(piece.value);
-        if (this.#isConnected) onChange();
+        // A stream's first status follows the events that were there as it opened.
+        if (this.status === statusBefore) continue;
+        this.heardAt = this.now();
+        onChange();
+        if (document.hidden && (this.endedAt === undefined || this.status!.provisional)) return 'left';
       }
+      return 'closed';
     } finally {
       clearTimeout(silence);
       cut.abort();
@@ -96,12 +102,11 @@ export class FollowedRun {
     const value = JSON.parse(data);
     if (event === 'failure') throw new Refusal({ code: 'internal', message: value });
     if (event === 'time') this.#clockAheadMs = Date.now() - value;
-    else if (event === 'status') [this.status, this.problem, this.#isConnected] = [value, undefined, true];
+    else if (event === 'status') [this.status, this.problem] = [value, undefined];
     else {
       this.tree.take(value);
       this.#offset = id!;
     }
-    if (this.#isConnected) this.heardAt = Date.now() - this.#clockAheadMs;
   }
 }
 
@@ -111,12 +116,12 @@ export function useFollowedRun(runId: string): FollowedRun {
   const [, setDrawings] = useState(0);
   useEffect(() => {
     const left = new AbortController();
-    let frame = 0;
+    let timer = 0;
     const draw = (): void => {
-      frame ||= requestAnimationFrame(() => {
-        frame = 0;
+      timer ||= setTimeout(() => {
+        timer = 0;
         setDrawings((count) => count + 1);
-      });
+      }, GATHER_MS);
     };
     const ticks = setInterval(() => followed.endedAt === undefined && draw(), 1000);
     void followed.follow(left.signal, draw);

@@ -84,8 +84,10 @@ export function targetsOf(bars: Bar[], width: number, focusedKey: string | undef
   const targets: Target[] = [];
   for (const bar of bars) {
     const last = targets.at(-1);
-    const left = Math.min(bar.left, width - TARGET_PX);
-    if (last && left < last.left + TARGET_PX && bar.span.key !== focusedKey) {
+    const free = last ? last.left + TARGET_PX : 0;
+    // A long bar that starts under the target before it has room for its own, further along.
+    const left = Math.min(bar.right >= free + TARGET_PX ? Math.max(bar.left, free) : bar.left, width - TARGET_PX);
+    if (last && left < free && bar.span.key !== focusedKey) {
       last.bars.push(bar);
       last.right = Math.max(last.right, bar.right);
     } else {

@@ -1,5 +1,5 @@
 import { render, type VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { askAddress, listAddress } from './address.ts';
 import { hasToken, session, signIn, type Refusal } from './api.ts';
 import { AskView } from './ask-form.tsx';
@@ -12,7 +12,7 @@ function App(): VNode {
   const [needsToken, setNeedsToken] = useState(false);
   const main = useRef<HTMLElement>(null);
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     addEventListener('hashchange', () => setHash(location.hash));
     session.addEventListener('unauthorized', () => setNeedsToken(true));
     session.addEventListener('signed-in', () => setNeedsToken(false));
@@ -22,7 +22,7 @@ function App(): VNode {
   const runId = address.get('run');
   const view = runId ? `run ${runId}` : address.has('ask') ? hash : 'list';
   // A new view takes the place of the link that led to it, and the focus would be lost with that link.
-  useEffect(() => {
+  useLayoutEffect(() => {
     main.current!.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [view]);
@@ -59,7 +59,7 @@ function App(): VNode {
 function SignIn(): VNode {
   const [problem, setProblem] = useState(hasToken() ? 'The server no longer takes the token that you gave.' : '');
   const field = useRef<HTMLInputElement>(null);
-  useEffect(() => field.current!.focus(), []);
+  useLayoutEffect(() => field.current!.focus(), []);
 
   function submit(event: Event): void {
     event.preventDefault();

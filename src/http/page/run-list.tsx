@@ -1,16 +1,14 @@
 import type { VNode } from 'preact';
-import { useEffect, useRef, useState } from 'preact/hooks';
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
 import { askAddress, listAddress, runAddress } from './address.ts';
-import { SERVER_AWAY, useLoaded, type Loaded, type Reply } from './api.ts';
+import { useLoaded, type Loaded, type Reply } from './api.ts';
 import { Button, Fold, hasSelection, Notice, Pending, Pill, useTitle } from './widgets.tsx';
 import { clockText, count, standingOfEnded, timeOfDay, type Standing, type Tone } from './wording.ts';
 
 type Row = Reply<'Row'>;
 
 const REFRESH_MS = 2000;
-/** A server that hangs gives no error for a long time. A list with a run that has no worker takes some seconds. */
-const STALE_MS = 12_000;
 const FILTERS = ['search', 'status', 'agent', 'label', 'since', 'until'];
 
 const STATUSES: Record<Row['status'], [string, Tone]> = {
@@ -35,7 +33,7 @@ function usePage(query: URLSearchParams): Page {
     return () => clearInterval(timer);
   }, []);
   const ageMs = Date.now() - (loaded.loadedAt ?? Date.now());
-  const isStale = loaded.error !== undefined || ageMs > STALE_MS;
+  const isStale = loaded.error !== undefined;
   return { ...loaded, isStale, now: (loaded.value?.now ?? 0) + (isStale ? 0 : ageMs) };
 }
 
@@ -94,7 +92,7 @@ export function RunList({ address }: { address: URLSearchParams }): VNode {
       <Notice>
         {value &&
           isStale &&
-          `${(error ?? SERVER_AWAY).message} This list is as it was at ${timeOfDay(loadedAt!)}. The page keeps trying.`}
+          `${error!.message} This list is as it was at ${timeOfDay(loadedAt!)}. The page keeps trying.`}
       </Notice>
     </>
   );
@@ -114,7 +112,7 @@ function Filters({ filters }: { filters: URLSearchParams }): VNode {
   const status = filters.getAll('status').join();
   const labels = filters.getAll('label');
 
-  useEffect(() => {
+  useLayoutEffect(() => {
     for (const name of FILTERS) {
       const field = form.current!.elements.namedItem(name) as HTMLInputElement;
       field.value = name === 'label' ? '' : filters.getAll(name).join(name === 'status' ? ',' : ' ');

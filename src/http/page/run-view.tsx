@@ -17,6 +17,7 @@ import { isOpen, type Span } from './run-tree.ts';
 import { Timeline } from './timeline.tsx';
 import { Transcript } from './transcript.tsx';
 import { Button, Fold, Notice, Pending, Pill, useTitle } from './widgets.tsx';
+import { Writing } from './writing.tsx';
 import { ageText, clockText, count, describeActivity, describeEnding, standingOfEnded, timeOfDay } from './wording.ts';
 import type { Standing } from './wording.ts';
 
@@ -75,6 +76,7 @@ function KnownRun(): VNode {
         </Fold>
       )}
       <Timeline />
+      <Writing />
       <Answer best={best} />
       <Transcript />
       <Absence />
@@ -175,7 +177,11 @@ function Activity({ best }: { best?: Reply<'BestText'> }): VNode {
         {sentence}
       </p>
       <p>
-        <Button class="link" isDisabled={!toRead} onPress={() => document.getElementById('answer')!.focus()}>
+        <Button
+          class="link"
+          isDisabled={!toRead}
+          onPress={() => document.getElementById(best || endedAt ? 'answer' : 'writing')!.focus()}
+        >
           {toRead ||
             (endedAt === undefined
               ? 'No answer or draft yet'
@@ -207,7 +213,7 @@ function standingOfOpen({ tone }: Standing, isLive: boolean, lacksWorker: boolea
 /** Says who is away: the server, Temporal, the worker or the store. */
 function Absence(): VNode {
   const { status, problem, heardAt, endedAt } = useRun().followed;
-  const { workerUnavailable, storeError, provisional, runId } = status!;
+  const { workerUnavailable, storeError, provisional } = status!;
   const health = useLoaded(workerUnavailable && !problem ? '/health' : undefined, { everyMs: 5000 });
 
   function describe(): string | undefined {
@@ -218,7 +224,7 @@ function Absence(): VNode {
     if (!workerUnavailable) return undefined;
     const recorded = 'This is what the run last recorded, and its deadline stands.';
     if (health.error?.code === 'server_unreachable') return `The server cannot reach Temporal. ${recorded}`;
-    return `No worker is answering for this run. ${recorded} Start its worker again, or attach to ${runId} with the timebox command.`;
+    return `No worker is answering for this run. ${recorded} Start its worker again, or use timebox attach.`;
   }
   return <Notice>{describe()}</Notice>;
 }

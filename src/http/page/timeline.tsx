@@ -125,6 +125,9 @@ function RunLanes({ run, scale, depth }: LanesProps): VNode {
 function Child({ run, scale, depth }: LanesProps): VNode {
   const { followed } = useRun();
   const call = run.call!;
+  const prompt = clip(run.prompt ?? '', TASK_LENGTH);
+  // A phase's prompt goes on with the reports of the phases before it.
+  const task = call.askedBy ? prompt : prompt.split('\n\n[')[0];
   const [isExpanded, setExpanded] = useState(isOpen(call) || followed.tree.runs.size <= MOST_RUNS_SHOWN_OPEN);
   return (
     <li class="child">
@@ -133,8 +136,8 @@ function Child({ run, scale, depth }: LanesProps): VNode {
           {nameOf(call)}
         </button>
         <Pill {...standingOfChild(run, followed)} />
-        <span class="task faint" dir="auto" title={clip(run.prompt ?? '', TASK_LENGTH)}>
-          {clip(run.prompt ?? '', TASK_LENGTH)}
+        <span class="task faint" dir="auto" title={task}>
+          {task}
         </span>
       </div>
       <div class="lane">
@@ -201,12 +204,18 @@ function Track({ spans, scale }: { spans: Span[]; scale: Scale }): VNode {
             onFocus={() => setFocusedKey(span.key)}
             onClick={() => open(held.map((bar) => bar.span))}
           >
-            {held.length === 1 && first.right - first.left >= LABELLED_PX && nameOf(span)}
+            {held.length === 1 && first.right - left >= LABELLED_PX && labelOf(span)}
           </button>
         );
       })}
     </div>
   );
+}
+
+/** The row's name says that a step is the model's, and the heading above a child's bar names the child. */
+function labelOf(span: Span): string {
+  if (span.kind === 'model' && span.started.purpose === 'step') return `Step ${span.started.step}`;
+  return span.kind === 'tool' && span.child ? '' : nameOf(span);
 }
 
 function moveFocus(event: KeyboardEvent): void {

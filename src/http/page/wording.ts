@@ -22,7 +22,7 @@ const ENDINGS: Record<StopReason, [label: string, sentence: string]> = {
   cost_budget_exhausted: ['At its cost limit', 'spent all that it was allowed to before it had an answer'],
   idle_timeout: ['Stalled', 'was stopped because it made no progress for too long'],
   truncated: ['Answer cut short', "stopped because a limit on the model's output cut its answer short"],
-  llm_error: ['Model failed', 'failed because the call to its model did'],
+  llm_error: ['Model failed', 'failed because a call to its model ended in an error'],
   empty_reply: ['Empty replies', 'failed because the model kept giving empty replies'],
   invalid_tool_calls: ['Bad tool calls', 'failed because the model kept making tool calls that could not run'],
   invalid_output: ['Bad answer', "failed because the model's answer did not fit the agent's schema"],
@@ -38,7 +38,7 @@ const ENDINGS: Record<StopReason, [label: string, sentence: string]> = {
 export const STAGES: Record<Stage, { label: string; doing: string }> = {
   model: { label: 'Model', doing: 'the model was working' },
   tools: { label: 'Tools', doing: 'tools were running' },
-  children: { label: 'Sub-agents and phases', doing: 'a sub-agent or a phase was working' },
+  children: { label: 'Sub-agents', doing: 'a sub-agent or a phase was working' },
   approvals: { label: 'Waiting for approval', doing: 'it waited for an approval' },
   backoff: { label: 'Waiting for the provider', doing: 'it waited for its provider' },
   rateLimit: { label: 'Waiting for a rate limit', doing: 'it waited for a rate limit' },
@@ -73,7 +73,7 @@ export function count(amount: number, noun: string): string {
 
 /** As a clock shows it: `4:05` or `1:04:05`. */
 export function clockText(ms: number): string {
-  const seconds = Math.max(0, Math.round(ms / 1000));
+  const seconds = Math.max(0, Math.floor(ms / 1000));
   const [hours, minutes] = [Math.floor(seconds / 3600), Math.floor(seconds / 60) % 60];
   const pad = (value: number): string => String(value).padStart(2, '0');
   return hours > 0 ? `${hours}:${pad(minutes)}:${pad(seconds % 60)}` : `${minutes}:${pad(seconds % 60)}`;
@@ -166,14 +166,14 @@ export function listNames(calls: ToolCall[]): string {
 
 export function nameOf(span: Span): string {
   if (span.kind === 'model') return PURPOSES[span.started.purpose].name;
-  if (span.kind === 'wait') return WAITS[span.cause];
+  if (span.kind === 'wait') return `${WAITS[span.cause]}${span.call ? ` of ${span.call.name}` : ''}`;
   if (span.askedBy === undefined) return `Phase ${span.name}${(span.round ?? 1) > 1 ? `, round ${span.round}` : ''}`;
   return span.child ? `Sub-agent ${span.child.state?.agent ?? span.name}` : span.name;
 }
 
 /** The name with its place, for where it stands alone. */
 export function titleOf(span: Span): string {
-  if (span.kind === 'wait') return `Wait: ${nameOf(span).toLowerCase()}`;
+  if (span.kind === 'wait') return `Wait: ${nameOf(span)}`;
   const step = span.kind === 'model' ? span.started.step : span.askedBy?.started.step;
   return `${nameOf(span)}${step ? `, step ${step}` : ''}`;
 }
@@ -199,7 +199,10 @@ export function standingOf(span: Span, isOver: boolean): Standing {
 
   const { ended } = span;
   const cut = (what: string, reason?: string): Standing => {
-    return { text: `${what} ${CUTS[reason as CutReason] ?? "at the run's end"}`, tone: 'cut' };
+    // A child's own deadline comes before the one on the screen.
+    const isChildsDeadline = reason === 'max_wall_clock_exceeded' && span.run.call !== undefined;
+    const when = isChildsDeadline ? 'when its share of the time ran out' : CUTS[reason as CutReason];
+    return { text: `${what} ${when ?? "at the run's end"}`, tone: 'cut' };
   };
   if (ended.type === 'model_call_succeeded') return { text: 'Done', tone: 'good' };
   if (ended.type === 'model_call_failed') return { text: 'Failed', tone: 'bad' };
@@ -208,7 +211,7 @@ export function standingOf(span: Span, isOver: boolean): Standing {
   if (state === 'succeeded') return { text: forced ? 'Forced answer' : 'Done', tone: 'good' };
   if (state === 'denied') return { text: 'Denied', tone: 'quiet' };
   if (state !== 'failed') return cut(state === 'unknown' ? 'Cut' : 'Not started', reason);
-  if (reason === 'max_wall_clock_exceeded') return { text: 'Cut at the end of its time', tone: 'cut' };
+  if (reason === 'max_wall_clock_exceeded') return { text: 'Out of time', tone: 'cut' };
   if (reason !== undefined && reason in CUTS) return cut('Cut', reason);
   return { text: ENDINGS[reason as StopReason]?.[0] ?? 'Failed', tone: 'bad' };
 }

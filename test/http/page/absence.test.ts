@@ -80,3 +80,24 @@ testInBrowser('a run whose worker is killed says so, and is live again once it i
   await button('Approve pay 1.1').click();
   await expectText(page.locator('.report')).toBe('Done.');
 });
+
+testInBrowser(
+  'tabs that are hidden keep no connection from the one in use, and their titles say what the run needs',
+  async () => {
+    const { api, id, server } = await startServed([callTo('pay', { to: 'Ann' }), { text: 'Done.' }]);
+    await api('/runs', { prompt: 'Pay.', id });
+    const url = `${server.url}/#run=${id}`;
+    const { page, button } = await openPage(url);
+    await button('Approve pay 1.1').waitFor();
+
+    // A browser with no window shows all its tabs, and gives a server six connections as any other does.
+    for (let tabs = 0; tabs < 6; tabs++) {
+      const hidden = await page.context().newPage();
+      await hidden.addInitScript("Object.defineProperty(document, 'hidden', { value: true })");
+      await hidden.goto(url);
+      await expect.poll(() => hidden.title(), PATIENTLY).toBe('Needs your approval: Pay. · Timebox');
+    }
+    await button('Approve pay 1.1').click();
+    await expectText(page.locator('.report')).toBe('Done.');
+  },
+);

@@ -133,6 +133,7 @@ testInBrowser(
     await expectSound(page, 'list-of-batch');
 
     await page.getByRole('link', { name: 'Clear the filters' }).click();
+    await page.getByRole('link', { name: 'Clear the filters' }).waitFor({ state: 'detached' });
     await page.getByLabel('Search questions').fill('pier');
     await page.getByLabel('Since').fill('yesterday');
     await button('Filter').click();

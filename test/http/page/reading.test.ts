@@ -69,7 +69,7 @@ testInBrowser("the transcript folds by step, and a search finds a sub-agent's st
   ]);
   await api('/runs', { prompt: `Which boat? ${'Think well. '.repeat(30)}The last words.`, id });
   const { page } = await openPage(`${server.url}/#run=${id}`);
-  await page.getByText('the run failed because the call to its model did').waitFor();
+  await page.getByText('the run failed because a call to its model ended in an error').waitFor();
   await expectText(page.locator('.ending')).toContain(`No such key ${MARKUP}`);
   await page.getByText('The whole question').click();
   await expectText(page.locator('.heading pre')).toMatch(/The last words\.$/);

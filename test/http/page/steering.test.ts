@@ -94,7 +94,7 @@ testInBrowser("of two tabs that decide a sub-agent's call, the later is told wha
   await button('Approve pay 1.1:1.1').click();
   await expect.poll(effects, PATIENTLY).toBe('Ann');
   held.open();
-  await expectText(other.page.getByRole('article')).toContain('Yours came too late. Approved.');
+  await expectText(other.page.getByRole('article')).toContain('Your choice came too late. Approved.');
   await expectSound(other.page, 'approval-too-late');
 });
 

@@ -59,7 +59,9 @@ testInBrowser('phases and sub-agents are a tree, a bar opens its call, and the e
   await api(`/runs/${id}/extend`, { deadline: new Date(Date.now() + 5000).toISOString() });
   await page.getByText(/the run reached its deadline before it had an answer/).waitFor();
   await expectText(page.locator('.cuts')).toMatch(/Sub-agent helper › wait, step 2\s+Cut .*It may have had its effect/);
-  await expectText(page.locator('.ending')).toMatch(/Sub-agents and phases.*Tokens in\s+\d+.*Cost\s+(about )?0\.\d/s);
+  await expectText(page.locator('.ending')).toMatch(
+    /Phase plan.*Phase gather\s+\d+s.*Tokens in\s+\d+.*Cost\s+(about )?0\.\d/s,
+  );
   expect(await page.locator('main').innerText()).not.toMatch(/^.{0,20}max_wall_clock_exceeded/m);
   await expectSound(page, 'ended-cut');
   await button(/wait, step 2$/).click();
@@ -153,7 +155,7 @@ testInBrowser('text that is selected as it streams stays selected', async () => 
   const { page } = await openPage(`${server.url}/#run=${id}`);
   await page.locator('.writing', { hasText: 'First words.' }).selectText();
   next.open();
-  await page.getByText('Paused while you read').waitFor();
+  await page.getByText('Paused for reading').waitFor();
   expect(await page.evaluate(selected)).toBe('First words.');
   await page.evaluate('getSelection().removeAllRanges()');
   await expectText(page.locator('.writing')).toBe('Other words.');
