@@ -1,18 +1,17 @@
 import { createRequire } from 'node:module';
 import { readFile } from 'node:fs/promises';
 import { chromium, type Browser, type Locator, type Page } from 'playwright-core';
-import { afterAll, expect, inject, onTestFinished, test } from 'vitest';
+import { afterAll, beforeEach, expect, inject, onTestFinished } from 'vitest';
 import { PATIENTLY } from './cli.ts';
 
 export const MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script>';
 const SIZES = { desk: { width: 1280, height: 800 }, phone: { width: 360, height: 740 } };
 const AXE = createRequire(import.meta.url).resolve('axe-core/axe.min.js');
 
-const executablePath = inject('programs').chromium;
-export const testInBrowser = test.skipIf(!executablePath);
-
 /** One browser for a file of tests. Each page has a profile of its own, and fails its test on an error or an outside request. */
 export function useBrowser() {
+  const executablePath = inject('programs').chromium;
+  beforeEach(({ skip }) => skip(!executablePath, 'Chromium is not installed.'));
   let browser: Promise<Browser> | undefined;
   afterAll(async () => (await browser)?.close());
 

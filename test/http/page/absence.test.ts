@@ -1,12 +1,12 @@
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { callTo } from '../../runs/scripted-run.ts';
-import { expectSound, expectText, testInBrowser, useBrowser } from '../../support/browser.ts';
+import { expectSound, expectText, useBrowser } from '../../support/browser.ts';
 import { PATIENTLY } from '../../support/cli.ts';
 import { startServed } from '../../support/served.ts';
 
 const openPage = useBrowser();
 
-testInBrowser('a wrong token is said to be wrong, and an unknown run to be unknown', async () => {
+test('a wrong token is said to be wrong, and an unknown run to be unknown', async () => {
   const { api, id, server } = await startServed([{ text: 'Noon.' }], { TIMEBOX_TOKEN: 'open-sesame' });
   await api('/runs', { prompt: 'When?', id });
   const { page } = await openPage(`${server.url}/#run=${id}`);
@@ -25,7 +25,7 @@ testInBrowser('a wrong token is said to be wrong, and an unknown run to be unkno
   await expectSound(page, 'unknown-run');
 });
 
-testInBrowser('a server that dies or hangs is said to be away, and the page carries on from where it was', async () => {
+test('a server that dies or hangs is said to be away, and the page carries on from where it was', async () => {
   const script = [
     callTo('ask', { prompt: 'Settle it.' }),
     callTo('pay', { to: 'Ann' }),
@@ -61,7 +61,7 @@ testInBrowser('a server that dies or hangs is said to be away, and the page carr
   expect(requests.findLast((request) => request.includes('/events/tree'))).toMatch(/after=\d+\.0%2C1\.1%3D[1-9]/);
 });
 
-testInBrowser('a run whose worker is killed says so, and is live again once it is attached', async () => {
+test('a run whose worker is killed says so, and is live again once it is attached', async () => {
   const { id, server, start, modelFlags, provider } = await startServed([
     callTo('pay', { to: 'Ann' }),
     { text: 'Done.' },
@@ -81,23 +81,20 @@ testInBrowser('a run whose worker is killed says so, and is live again once it i
   await expectText(page.locator('.report')).toBe('Done.');
 });
 
-testInBrowser(
-  'tabs that are hidden keep no connection from the one in use, and their titles say what the run needs',
-  async () => {
-    const { api, id, server } = await startServed([callTo('pay', { to: 'Ann' }), { text: 'Done.' }]);
-    await api('/runs', { prompt: 'Pay.', id });
-    const url = `${server.url}/#run=${id}`;
-    const { page, button } = await openPage(url);
-    await button('Approve pay 1.1').waitFor();
+test('tabs that are hidden keep no connection from the one in use, and their titles say what the run needs', async () => {
+  const { api, id, server } = await startServed([callTo('pay', { to: 'Ann' }), { text: 'Done.' }]);
+  await api('/runs', { prompt: 'Pay.', id });
+  const url = `${server.url}/#run=${id}`;
+  const { page, button } = await openPage(url);
+  await button('Approve pay 1.1').waitFor();
 
-    // A browser with no window shows all its tabs, and gives a server six connections as any other does.
-    for (let tabs = 0; tabs < 6; tabs++) {
-      const hidden = await page.context().newPage();
-      await hidden.addInitScript("Object.defineProperty(document, 'hidden', { value: true })");
-      await hidden.goto(url);
-      await expect.poll(() => hidden.title(), PATIENTLY).toBe('Needs your approval: Pay. · Timebox');
-    }
-    await button('Approve pay 1.1').click();
-    await expectText(page.locator('.report')).toBe('Done.');
-  },
-);
+  // A browser with no window shows all its tabs, and gives a server six connections as any other does.
+  for (let tabs = 0; tabs < 6; tabs++) {
+    const hidden = await page.context().newPage();
+    await hidden.addInitScript("Object.defineProperty(document, 'hidden', { value: true })");
+    await hidden.goto(url);
+    await expect.poll(() => hidden.title(), PATIENTLY).toBe('Needs your approval: Pay. · Timebox');
+  }
+  await button('Approve pay 1.1').click();
+  await expectText(page.locator('.report')).toBe('Done.');
+});

@@ -1,16 +1,8 @@
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { callTo, gate, resultsIn } from '../../runs/scripted-run.ts';
-import {
-  expectSound,
-  expectText,
-  isFocused,
-  MARKUP,
-  pressByKeyboard,
-  testInBrowser,
-  useBrowser,
-} from '../../support/browser.ts';
+import { expectSound, expectText, isFocused, MARKUP, pressByKeyboard, useBrowser } from '../../support/browser.ts';
 import { PATIENTLY } from '../../support/cli.ts';
 import type { Script } from '../../support/scripted-provider.ts';
 import { startServed } from '../../support/served.ts';
@@ -31,7 +23,7 @@ async function openRun(script: Script, options: object = {}) {
   return { ...served, ...opened, url, deadline, posts, effects };
 }
 
-testInBrowser('hasty clicks approve one call, whose whole input was shown, and nothing moves under them', async () => {
+test('hasty clicks approve one call, whose whole input was shown, and nothing moves under them', async () => {
   const memo = `${'Clause. '.repeat(400)}The end ${MARKUP}`;
   const { page, button, posts, effects, provider } = await openRun([
     callTo('pay', { to: 'Ann', memo }, { to: 'Bob\u202Etxt.exe' }),
@@ -63,7 +55,7 @@ testInBrowser('hasty clicks approve one call, whose whole input was shown, and n
   expect({ posts: posts(), effects: await effects() }).toEqual({ posts: ['approve', 'deny'], effects: 'Ann' });
 });
 
-testInBrowser('a button that has just moved under the pointer takes no click', async () => {
+test('a button that has just moved under the pointer takes no click', async () => {
   const { page, button, posts } = await openRun([callTo('pay', { to: 'Ann' }, { to: 'Bob' }), hanging]);
   await button('Approve pay 1.1').click();
   await button('Clear decided').click({ trial: true });
@@ -80,7 +72,7 @@ testInBrowser('a button that has just moved under the pointer takes no click', a
   expect(posts()).toEqual(['approve', 'deny']);
 });
 
-testInBrowser("of two tabs that decide a sub-agent's call, the later is told what the earlier did", async () => {
+test("of two tabs that decide a sub-agent's call, the later is told what the earlier did", async () => {
   const script = [callTo('ask', { prompt: 'Settle with Ann.' }), callTo('pay', { to: 'Ann' }), hanging];
   const { page, button, url, effects } = await openRun(script);
   await expectText(page.getByRole('article')).toMatch(/Sub-agent helper asks to run it.*Its task: Settle with Ann\./s);
@@ -98,49 +90,46 @@ testInBrowser("of two tabs that decide a sub-agent's call, the later is told wha
   await expectSound(other.page, 'approval-too-late');
 });
 
-testInBrowser(
-  'a run is steered by keyboard: its deadline is moved, it is sent a message, and it is finished',
-  async () => {
-    const { open, opened } = gate();
-    const script = [{ ...callTo('save', { name: 'a', text: 'b' }), hold: opened }, hanging, { text: 'In short: yes.' }];
-    const { page, button, posts, provider, statusOf, id, deadline } = await openRun(script);
-    await provider.waitForRequest(1);
+test('a run is steered by keyboard: its deadline is moved, it is sent a message, and it is finished', async () => {
+  const { open, opened } = gate();
+  const script = [{ ...callTo('save', { name: 'a', text: 'b' }), hold: opened }, hanging, { text: 'In short: yes.' }];
+  const { page, button, posts, provider, statusOf, id, deadline } = await openRun(script);
+  await provider.waitForRequest(1);
 
-    await page.getByLabel('Time to add').fill('10');
-    await page.keyboard.press('Enter');
-    await page.getByText('has no unit').waitFor();
-    await page.getByLabel('Time to add').fill('10m');
-    await page.getByLabel('Time to add').evaluate((input: any) => {
-      input.form.requestSubmit();
-      input.form.requestSubmit();
-    });
-    await expectText(page.getByRole('timer')).toMatch(/^2\d:\d\d left/);
-    await expect.poll(() => button('Move deadline').isEnabled(), PATIENTLY).toBe(true);
-    expect(Date.parse((await statusOf(id)).deadline) - Date.parse(deadline)).toBe(600_000);
+  await page.getByLabel('Time to add').fill('10');
+  await page.keyboard.press('Enter');
+  await page.getByText('has no unit').waitFor();
+  await page.getByLabel('Time to add').fill('10m');
+  await page.getByLabel('Time to add').evaluate((input: any) => {
+    input.form.requestSubmit();
+    input.form.requestSubmit();
+  });
+  await expectText(page.getByRole('timer')).toMatch(/^2\d:\d\d left/);
+  await expect.poll(() => button('Move deadline').isEnabled(), PATIENTLY).toBe(true);
+  expect(Date.parse((await statusOf(id)).deadline) - Date.parse(deadline)).toBe(600_000);
 
-    await page.getByLabel('Message').fill(`Be brief ${MARKUP}`);
-    await page.keyboard.press('Enter');
-    const message = page.getByRole('listitem').filter({ hasText: `Be brief ${MARKUP}` });
-    await expectText(message).toContain('Waiting for the next step');
-    await expectSound(page, 'message-waiting');
-    open();
-    await expectText(message).toContain('Delivered');
-    expect((await provider.waitForRequest(2)).rawBody).toContain('Be brief');
+  await page.getByLabel('Message').fill(`Be brief ${MARKUP}`);
+  await page.keyboard.press('Enter');
+  const message = page.getByRole('listitem').filter({ hasText: `Be brief ${MARKUP}` });
+  await expectText(message).toContain('Waiting for the next step');
+  await expectSound(page, 'message-waiting');
+  open();
+  await expectText(message).toContain('Delivered');
+  expect((await provider.waitForRequest(2)).rawBody).toContain('Be brief');
 
-    await pressByKeyboard(button('Finish…'));
-    expect(await isFocused(button('Go back'))).toBe(true);
-    await expectSound(page, 'confirmation');
-    await pressByKeyboard(button('Finish now'));
-    await page.getByText('gave a forced answer, since it was asked to finish').waitFor();
-    await expectText(page.locator('#answer')).toMatch(/^Forced answer.*In short: yes\./s);
-    await expectText(page.locator('.cuts')).toMatch(/Model, step 2\s+Cut by a request to finish/);
-    expect([await isFocused(button('Finish…')), await button('Finish…').isDisabled()]).toEqual([true, true]);
-    expect(posts()).toEqual(['extend', 'say', 'finish']);
-    await expectSound(page, 'ended-forced');
-  },
-);
+  await pressByKeyboard(button('Finish…'));
+  expect(await isFocused(button('Go back'))).toBe(true);
+  await expectSound(page, 'confirmation');
+  await pressByKeyboard(button('Finish now'));
+  await page.getByText('gave a forced answer, since it was asked to finish').waitFor();
+  await expectText(page.locator('#answer')).toMatch(/^Forced answer.*In short: yes\./s);
+  await expectText(page.locator('.cuts')).toMatch(/Model, step 2\s+Cut by a request to finish/);
+  expect([await isFocused(button('Finish…')), await button('Finish…').isDisabled()]).toEqual([true, true]);
+  expect(posts()).toEqual(['extend', 'say', 'finish']);
+  await expectSound(page, 'ended-forced');
+});
 
-testInBrowser('a cancel and a nearer deadline ask first, and a message that the end overtakes says so', async () => {
+test('a cancel and a nearer deadline ask first, and a message that the end overtakes says so', async () => {
   const { page, button, posts } = await openRun([hanging], { budget: undefined });
   await button('Set deadline').click();
   await expectText(page.getByRole('timer')).toMatch(/left/);
@@ -164,7 +153,7 @@ testInBrowser('a cancel and a nearer deadline ask first, and a message that the 
   await expectSound(page, 'ended-cancelled');
 });
 
-testInBrowser('a control that is sent as the run ends is refused in words, and what was typed is kept', async () => {
+test('a control that is sent as the run ends is refused in words, and what was typed is kept', async () => {
   const ending = gate();
   const { page, button } = await openRun([{ text: 'Done.', holdEnd: ending.opened }]);
   const held = gate();

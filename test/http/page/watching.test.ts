@@ -1,14 +1,6 @@
-import { expect } from 'vitest';
+import { expect, test } from 'vitest';
 import { callTo, gate } from '../../runs/scripted-run.ts';
-import {
-  expectSound,
-  expectText,
-  isFocused,
-  MARKUP,
-  pressByKeyboard,
-  testInBrowser,
-  useBrowser,
-} from '../../support/browser.ts';
+import { expectSound, expectText, isFocused, MARKUP, pressByKeyboard, useBrowser } from '../../support/browser.ts';
 import { PATIENTLY } from '../../support/cli.ts';
 import { startServed } from '../../support/served.ts';
 import { CLERK } from '../../support/agent-file.ts';
@@ -23,7 +15,7 @@ const PHASED = CLERK.replace(
   export default { name: 'study', phases, prices: { scripted: { input: 1000, output: 1000 } } };`,
 );
 
-testInBrowser('phases and sub-agents are a tree, a bar opens its call, and the ending says what was cut', async () => {
+test('phases and sub-agents are a tree, a bar opens its call, and the ending says what was cut', async () => {
   const { api, id, server } = await startServed(
     [
       { text: 'The plan.' },
@@ -68,7 +60,7 @@ testInBrowser('phases and sub-agents are a tree, a bar opens its call, and the e
   await expectText(drawer).toMatch(/patience\s+endless/);
 });
 
-testInBrowser('a wait for the provider and one for a rate limit are named, and drawn', async () => {
+test('a wait for the provider and one for a rate limit are named, and drawn', async () => {
   const outage = {
     status: 503,
     headers: { 'retry-after': '300' },
@@ -101,51 +93,48 @@ testInBrowser('a wait for the provider and one for a rate limit are named, and d
   await expectSound(page, 'waits-for-rate-limit');
 });
 
-testInBrowser(
-  'news takes away no focus, selection, fold or scroll position, and nothing is fetched twice',
-  async () => {
-    const [more, answer] = [gate(), gate()];
-    const draft = `The first draft.\n\n${'A paragraph.\n\n'.repeat(30)}`;
-    const script = [
-      saving('one'),
-      { text: draft },
-      { ...saving('two'), hold: more.opened },
-      saving('three'),
-      { text: 'The answer.', holdEnd: answer.opened },
-    ];
-    const { api, id, server } = await startServed(script);
-    await api('/runs', { prompt: 'Go.', budget: '1h', draft: true, id });
-    const { page, button, requests } = await openPage(`${server.url}/#run=${id}`);
-    await expectText(page.locator('#answer')).toMatch(
-      /^Draft.*This is a draft, written .*(ago|now), from the work up to step 1/s,
-    );
-    await button(/^Best so far: a draft from/).waitFor();
-    await page.locator('summary', { hasText: 'Step 1' }).click();
-    await page.locator('.transcript dd', { hasText: 'one' }).waitFor();
-    await expectSound(page, 'draft');
+test('news takes away no focus, selection, fold or scroll position, and nothing is fetched twice', async () => {
+  const [more, answer] = [gate(), gate()];
+  const draft = `The first draft.\n\n${'A paragraph.\n\n'.repeat(30)}`;
+  const script = [
+    saving('one'),
+    { text: draft },
+    { ...saving('two'), hold: more.opened },
+    saving('three'),
+    { text: 'The answer.', holdEnd: answer.opened },
+  ];
+  const { api, id, server } = await startServed(script);
+  await api('/runs', { prompt: 'Go.', budget: '1h', draft: true, id });
+  const { page, button, requests } = await openPage(`${server.url}/#run=${id}`);
+  await expectText(page.locator('#answer')).toMatch(
+    /^Draft.*This is a draft, written .*(ago|now), from the work up to step 1/s,
+  );
+  await button(/^Best so far: a draft from/).waitFor();
+  await page.locator('summary', { hasText: 'Step 1' }).click();
+  await page.locator('.transcript dd', { hasText: 'one' }).waitFor();
+  await expectSound(page, 'draft');
 
-    await page.getByLabel('Search the transcript').fill('half a wor');
-    const top = () =>
-      page.getByLabel('Search the transcript').evaluate((input) => Math.round(input.getBoundingClientRect().top));
-    const before = { top: await top(), requests: requests.length };
-    more.open();
-    await page.locator('summary', { hasText: 'Step 4' }).waitFor();
-    await page.locator('.writing', { hasText: 'The answer.' }).waitFor();
-    expect(await isFocused(page.getByLabel('Search the transcript'))).toBe(true);
-    expect(await page.locator('.transcript dd', { hasText: 'one' }).isVisible()).toBe(true);
-    expect(await top()).toBe(before.top);
-    expect(requests.slice(before.requests)).toEqual([]);
+  await page.getByLabel('Search the transcript').fill('half a wor');
+  const top = () =>
+    page.getByLabel('Search the transcript').evaluate((input) => Math.round(input.getBoundingClientRect().top));
+  const before = { top: await top(), requests: requests.length };
+  more.open();
+  await page.locator('summary', { hasText: 'Step 4' }).waitFor();
+  await page.locator('.writing', { hasText: 'The answer.' }).waitFor();
+  expect(await isFocused(page.getByLabel('Search the transcript'))).toBe(true);
+  expect(await page.locator('.transcript dd', { hasText: 'one' }).isVisible()).toBe(true);
+  expect(await top()).toBe(before.top);
+  expect(requests.slice(before.requests)).toEqual([]);
 
-    await page.getByText('The first draft.').selectText();
-    answer.open();
-    await button('Show the newer text').waitFor();
-    expect(await page.evaluate(selected)).toContain('The first draft.');
-    await button('Show the newer text').click();
-    await expectText(page.locator('.report')).toBe('The answer.');
-  },
-);
+  await page.getByText('The first draft.').selectText();
+  answer.open();
+  await button('Show the newer text').waitFor();
+  expect(await page.evaluate(selected)).toContain('The first draft.');
+  await button('Show the newer text').click();
+  await expectText(page.locator('.report')).toBe('The answer.');
+});
 
-testInBrowser('text that is selected as it streams stays selected', async () => {
+test('text that is selected as it streams stays selected', async () => {
   const next = gate();
   const { api, id, server } = await startServed([
     { ...saving('a'), text: 'First words.', holdEnd: next.opened },
