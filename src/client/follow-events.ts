@@ -5,6 +5,7 @@ import type { CallText } from '../store/call-text.ts';
 import { WriteWatch } from '../store/live-writes.ts';
 import { isUnreachable } from './reach-server.ts';
 import { isOpen, type Description } from './run-description.ts';
+import { unknownRun } from './run-errors.ts';
 import type { RunSource } from './run-source.ts';
 
 /** The next piece of the reply that model call `call` is writing. `at` is when it was read. */
@@ -109,7 +110,7 @@ export async function* followLog(
         // A workflow that was terminated writes no terminal event. A slow server must not hold up the run's text.
         if (Date.now() >= askAt) {
           askAt = Infinity;
-          const asking = askIfClosed(source);
+          const asking = askIfClosed(source, { hasLog: batches > 0 });
           void Promise.allSettled([asking]).then(() => void (settledAsk = asking));
         }
         const answer = await settledAsk;
@@ -130,12 +131,20 @@ export async function* followLog(
 }
 
 /** A run counts as open for as long as Temporal does not say otherwise, unless nothing at all is known of it. */
-async function askIfClosed(source: RunSource): Promise<'open' | 'disconnected' | { closed: Description | undefined }> {
+async function askIfClosed(
+  source: RunSource,
+  { hasLog }: { hasLog: boolean },
+): Promise<'open' | 'disconnected' | { closed: Description | undefined }> {
   const seen = await source.describeIfReachable().catch((error: unknown): 'disconnected' | 'unreachable' => {
     if (isUnreachable(error)) throw error;
     return rootMessage(error) === 'Channel has been shut down' ? 'disconnected' : 'unreachable';
   });
   if (seen === 'disconnected') return seen;
+  // A run may start just after Temporal has said that it knows none. Its new log would then pass for one that was left behind.
+  if (seen === undefined && !hasLog) {
+    if ((await source.record.countBatches()) > 0) return 'open';
+    throw unknownRun(source.runId);
+  }
   return seen === 'unreachable' || isOpen(seen) ? 'open' : { closed: seen };
 }
 

@@ -1,3 +1,4 @@
+import { randomUUID } from 'node:crypto';
 import { expect, onTestFinished, test } from 'vitest';
 import { TimeboxClient, type RunEvent, type Store } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
@@ -83,4 +84,26 @@ test('a run whose events have ended is not said to be running while its workflow
 
   expect((await collect(run.events())).at(-1)).toMatchObject({ type: 'run_ended' });
   expect(await run.status()).toMatchObject({ status: 'completed', output: 'Done.' });
+});
+
+test('a run that starts just after Temporal has said that it knows none is not taken for a terminated one', async () => {
+  const { client, store, runs, startWorker } = await startHarness();
+  const [hasAsked, hasStarted, hasRead, mayAnswer] = [gate(), gate(), gate(), gate()];
+  const model = scriptedModel(() => (hasStarted.open(), mayAnswer.opened.then(() => ({ text: 'Done.' }))));
+  await startWorker([{ name: 'a', model }]);
+  const held = <Value>(read: () => Promise<Value>) => (hasAsked.open(), hasStarted.opened.then(read));
+  let listings = 0;
+  const slowAfterAsking: Store = {
+    ...store,
+    list: (folder) => (listings++ === 0 ? store.list(folder) : held(() => store.list(folder)).finally(hasRead.open)),
+    get: (key) => (key.includes('/log/') ? store.get(key) : held(() => store.get(key))),
+  };
+  const id = randomUUID();
+  const events = collect(new TimeboxClient({ client, store: slowAfterAsking }).get(id).events());
+
+  await hasAsked.opened;
+  await runs.start('a', { id, prompt: 'Go.' });
+  await hasRead.opened;
+  mayAnswer.open();
+  expect((await events).at(-1)).toMatchObject({ type: 'run_ended', status: 'completed' });
 });

@@ -204,7 +204,7 @@ function Track({ spans, scale }: { spans: Span[]; scale: Scale }): VNode {
             onFocus={() => setFocusedKey(span.key)}
             onClick={() => open(held.map((bar) => bar.span))}
           >
-            {held.length === 1 && first.right - left >= LABELLED_PX && labelOf(span)}
+            {held.length === 1 && first.right - left >= LABELLED_PX && labelOf(span, followed)}
           </button>
         );
       })}
@@ -213,9 +213,9 @@ function Track({ spans, scale }: { spans: Span[]; scale: Scale }): VNode {
 }
 
 /** The row's name says that a step is the model's, and the heading above a child's bar names the child. */
-function labelOf(span: Span): string {
+function labelOf(span: Span, followed: FollowedRun): string {
   if (span.kind === 'model' && span.started.purpose === 'step') return `Step ${span.started.step}`;
-  return span.kind === 'tool' && span.child ? '' : nameOf(span);
+  return span.kind === 'tool' && span.child ? formatDuration(followed.endOf(span) - span.from) : nameOf(span);
 }
 
 function moveFocus(event: KeyboardEvent): void {
