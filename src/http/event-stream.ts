@@ -1,5 +1,6 @@
+import { setImmediate } from 'node:timers/promises';
 import type { Context } from 'hono';
-import { streamSSE, type SSEMessage } from 'hono/streaming';
+import { streamSSE, type SSEStreamingApi } from 'hono/streaming';
 import { parseOffset } from '../client/follow-events.ts';
 import { followTree, parseTreeOffset } from '../client/follow-tree.ts';
 import type { RunHandle } from '../client/run-handle.ts';
@@ -51,18 +52,15 @@ export async function streamTree(context: Context, source: RunSource): Promise<R
     const over = new AbortController();
     const { signal } = over;
     stream.onAbort(() => over.abort());
-    let sent = Promise.resolve();
-    const send = (data: unknown, fields: Omit<SSEMessage, 'data'>): void => {
-      sent = sent.then(() => stream.writeSSE({ ...fields, data: JSON.stringify(data) }));
-    };
-    const sendTime = (): void => send(Date.now(), { event: 'time' });
+    const { send, untilSent } = gatheringWrites(stream);
+    const sendTime = (): void => send('event: time', Date.now());
     const pulse = setInterval(sendTime, PULSE_MS);
     const [caughtUp, logEnded] = [latch(), latch()];
 
     async function sendStatuses(): Promise<void> {
       await caughtUp.opened;
       for await (const status of followStatus(source, { first, logEnded: logEnded.opened, signal })) {
-        send(status, { event: 'status' });
+        send('event: status', status);
       }
     }
 
@@ -72,17 +70,17 @@ export async function streamTree(context: Context, source: RunSource): Promise<R
         signal,
         onCaughtUp: caughtUp.open,
         onEvent(event) {
-          send(event, { id: event.offset });
+          send(`id: ${event.offset}`, event);
           if (event.type === 'run_ended' && event.path === '') logEnded.open();
         },
       });
       await Promise.all([following.then(caughtUp.open), sendStatuses()]);
     } catch (error) {
-      send(redact(rootMessage(error)), { event: 'failure' });
+      send('event: failure', redact(rootMessage(error)));
     } finally {
       over.abort();
       clearInterval(pulse);
-      await sent;
+      await untilSent();
     }
   });
 }
@@ -106,6 +104,22 @@ async function* followStatus(
     if (status.workerUnavailable && !given.workerUnavailable) status = await source.status();
     if (standingOf(status) !== standingOf(given)) yield (given = status);
   }
+}
+
+/** Sends the messages that come together in one write. A long run opens with thousands, and a write for each is slow. */
+function gatheringWrites(stream: SSEStreamingApi): {
+  send(this: void, field: string, data: unknown): void;
+  untilSent(this: void): Promise<unknown>;
+} {
+  const unsent: string[] = [];
+  let sent: Promise<unknown> = Promise.resolve();
+  return {
+    send(field, data) {
+      if (unsent.push(`${field}\ndata: ${JSON.stringify(data)}\n\n`) > 1) return;
+      sent = sent.then(() => setImmediate()).then(() => stream.write(unsent.splice(0).join('')));
+    },
+    untilSent: () => sent,
+  };
 }
 
 function offsetOf(context: Context): string | undefined {
