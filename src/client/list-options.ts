@@ -43,7 +43,7 @@ export interface ListQuery {
   /** A string is a run's id, or what `cursorOf` returns. */
   after?: ListPosition | string;
   limit: number;
-  /** Leaves out all of a batch's runs but its first, before any filter. */
+  /** Of a batch's runs that pass the other filters, keeps only the first. `statuses` then applies to that one. */
   foldsBatches?: boolean;
 }
 

@@ -44,9 +44,11 @@ export async function listRuns(client: Client, store: Store, query: ListQuery): 
   const recorded = (await index.entries()).filter(({ agent }) => agent !== undefined);
   const all = [...recorded, ...(await unrecordedEntries(client, workflows, recorded, query))];
   const after = typeof query.after === 'string' ? positionOf(query.after, all) : query.after;
-  const isWanted = (entry: IndexEntry): boolean => matches(entry, query) && (!after || comesAfter(entry, after));
+  const wanted = all.filter((entry) => matches(entry, query));
 
-  const matching = (query.foldsBatches ? withBatchesFolded(all) : all).filter(isWanted).sort(newestFirst);
+  const matching = (query.foldsBatches ? withBatchesFolded(wanted) : wanted)
+    .filter((entry) => !after || comesAfter(entry, after))
+    .sort(newestFirst);
   const sourceOf = ({ runId }: IndexEntry): RunSource => new RunSource(client, store, runId);
   const candidates = query.statuses
     ? await narrowByStatus(matching, query.statuses, { workflows, index, sourceOf })

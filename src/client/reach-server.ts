@@ -18,6 +18,11 @@ const OUTAGE_CODES = new Set<number>([1, 4, 8, 14]);
 /** Callers that ask at about the same time share a ping, so that a slow server is not made slower. */
 const pings = new WeakMap<Client, { sentAt: number; answered: Promise<true> }>();
 
+/** Whether Temporal answers within a second. It tells an outage of the server from one of a run's worker. */
+export async function isReachable(client: Client): Promise<boolean> {
+  return (await within(1000, ping(client))) ?? false;
+}
+
 /** Resolves once the server has answered a request that costs it nothing. If it does not, this stays pending. */
 export function ping(client: Client): Promise<true> {
   const latest = pings.get(client);

@@ -7,7 +7,8 @@ import type { LogEvent } from '../core/events.ts';
 import { abridge, initialState, type RunState } from '../core/run-state.ts';
 import { patternOf } from '../core/text.ts';
 import { thoughtsIn } from '../store/call-text.ts';
-import { readTranscript } from '../store/read-run.ts';
+import { unlessDamaged } from '../store/folder.ts';
+import { readTranscript, stateOf } from '../store/read-run.ts';
 import { inputsOf, textOf } from '../store/record-entries.ts';
 import { CONCURRENT_READS, type RunRecord } from '../store/run-record.ts';
 
@@ -29,6 +30,7 @@ interface Match {
 const MOST_MATCHES = 200;
 const LONGEST_SEARCH = 500;
 const AROUND_MATCH = 80;
+const MOST_RESUMES = 10;
 
 /** A model call that is open, or that failed or was cut, has the text that it got to. One that has not begun has none. */
 export async function readModelCall(record: RunRecord, call: number): Promise<ModelCallText> {
@@ -58,6 +60,19 @@ export async function readToolResult(
 export async function readOpening(record: RunRecord): Promise<{ role: string; text: string }[]> {
   const started = (await record.batch(0).read())?.slice(0, 1) ?? [];
   return (await readTranscript(record, started)).map((message) => ({ role: message.role, text: plainText(message) }));
+}
+
+/**
+ * For a run that was resumed with no prompt: the start of the prompt of the nearest run before it that has one, so that a person
+ * can tell it from other such runs. Returns `undefined` for any other run, and if that record is gone.
+ */
+export async function readResumedPrompt(record: RunRecord, hops = 0): Promise<string | undefined> {
+  const first = await record.batch(0).read().catch(unlessDamaged);
+  const { prompt, resumes } = first ? stateOf(first) : {};
+  if (prompt !== undefined) return hops === 0 ? undefined : prompt;
+  return resumes === undefined || hops === MOST_RESUMES
+    ? undefined
+    : readResumedPrompt(record.sibling(resumes), hops + 1);
 }
 
 function plainText({ content }: LanguageModelV3Message): string {

@@ -3,12 +3,14 @@ import type { Context } from 'hono';
 import { streamSSE, type SSEStreamingApi } from 'hono/streaming';
 import { parseOffset } from '../client/follow-events.ts';
 import { followTree, parseTreeOffset } from '../client/follow-tree.ts';
+import { isReachable } from '../client/reach-server.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunSource } from '../client/run-source.ts';
 import { within } from '../client/within.ts';
-import { hasEnded, type RunStatus } from '../core/run-status.ts';
+import { hasEnded } from '../core/run-status.ts';
 import { rootMessage } from '../core/text.ts';
 import { redact } from '../models/redact.ts';
+import type { StreamedStatus } from './schemas.ts';
 
 /** Proxies drop a connection that is silent for long. */
 const KEEP_ALIVE_MS = 15_000;
@@ -46,7 +48,7 @@ export async function streamEvents(context: Context, run: RunHandle<unknown>): P
  */
 export async function streamTree(context: Context, source: RunSource): Promise<Response> {
   const from = parseTreeOffset(offsetOf(context));
-  const first = await source.status();
+  const first = await readStatus(source);
 
   return streamSSE(context, async (stream) => {
     const over = new AbortController();
@@ -88,10 +90,10 @@ export async function streamTree(context: Context, source: RunSource): Promise<R
 /** Gives `first`, and then each status that stands otherwise than the one before, up to the final one. */
 async function* followStatus(
   source: RunSource,
-  { first, logEnded, signal }: { first: RunStatus<unknown>; logEnded: Promise<true>; signal: AbortSignal },
-): AsyncGenerator<RunStatus<unknown>, void> {
-  const standingOf = (run: RunStatus<unknown>): string =>
-    JSON.stringify([run.status, run.provisional, run.workerUnavailable, run.storeError]);
+  { first, logEnded, signal }: { first: StreamedStatus; logEnded: Promise<true>; signal: AbortSignal },
+): AsyncGenerator<StreamedStatus, void> {
+  const standingOf = (run: StreamedStatus): string =>
+    JSON.stringify([run.status, run.provisional, run.workerUnavailable, run.temporalUnavailable, run.storeError]);
   let given = first;
   let wake: Promise<unknown> = logEnded;
   yield first;
@@ -99,11 +101,18 @@ async function* followStatus(
   while (!hasEnded(given) || given.provisional) {
     if (await within(PULSE_MS, wake)) wake = new Promise(() => {});
     if (signal.aborted) return;
-    let status = await source.status();
+    let status = await readStatus(source);
     // A worker that is busy, or that has just moved the run on, can miss one query.
-    if (status.workerUnavailable && !given.workerUnavailable) status = await source.status();
+    if (status.workerUnavailable && !given.workerUnavailable) status = await readStatus(source);
     if (standingOf(status) !== standingOf(given)) yield (given = status);
   }
+}
+
+async function readStatus(source: RunSource): Promise<StreamedStatus> {
+  const status = await source.status();
+  return status.workerUnavailable && !(await isReachable(source.client))
+    ? { ...status, temporalUnavailable: true }
+    : status;
 }
 
 /** Sends the messages that come together in one write. A long run opens with thousands, and a write for each is slow. */

@@ -3,7 +3,13 @@ import { bestText, printableText } from '../client/best-text.ts';
 import { unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunSource } from '../client/run-source.ts';
-import { readModelCall, readOpening, readToolResult, searchTranscript } from '../client/transcript-parts.ts';
+import {
+  readModelCall,
+  readOpening,
+  readResumedPrompt,
+  readToolResult,
+  searchTranscript,
+} from '../client/transcript-parts.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import type { EventOf } from '../core/events.ts';
 import type { RunStatus } from '../core/run-status.ts';
@@ -150,7 +156,7 @@ async function recordOf(source: RunSource): Promise<RunSource['record']> {
 
 async function readRequest(source: RunSource): Promise<z.infer<typeof RunRequest>> {
   const first = (await source.record.batch(0).read()) ?? (await source.log(await source.describeIfReachable()));
-  const { agent, at, deadline, settings, resumes, labels, messages } = first[0] as EventOf<'run_started'>;
+  const { agent, at, deadline, settings, resumes, labels } = first[0] as EventOf<'run_started'>;
   return {
     agent,
     prompt: first.filter((event) => event.type === 'message').find(({ kind }) => kind === 'prompt')?.text,
@@ -158,7 +164,7 @@ async function readRequest(source: RunSource): Promise<z.infer<typeof RunRequest
     ...settings,
     resume: resumes,
     labels,
-    hasMessages: messages !== undefined,
+    resumedPrompt: await readResumedPrompt(source.record),
   };
 }
 

@@ -3,9 +3,11 @@ import { z } from 'zod';
 import { tallyBatches } from '../client/batch-tally.ts';
 import { cursorOf, parseListOptions } from '../client/list-options.ts';
 import { listRuns } from '../client/list-runs.ts';
+import { isReachable } from '../client/reach-server.ts';
 import { unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import { prepareRun } from '../client/run-options.ts';
+import { readResumedPrompt } from '../client/transcript-parts.ts';
 import { withLabel } from '../contract/run-input.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import type { RunStatus } from '../core/run-status.ts';
@@ -86,8 +88,11 @@ export const RUN_ROUTES: Route[] = [
         throw invalidInput('batches can only be "fold". Or leave it out.');
       const { statuses, next } = await readPage(backend, context, { foldsBatches: batches === 'fold' });
       const tallies = await tallyBatches(backend, batches ? statuses : []);
-      const rows = statuses.map((status) => ({ ...rowOf(status), batch: tallies.get(status.runId) }));
-      return { rows, next, now: Date.now() };
+      const rows = await Promise.all(
+        statuses.map(async (status) => ({ ...(await rowOf(status, backend)), batch: tallies.get(status.runId) })),
+      );
+      const temporalUnavailable = rows.some((row) => row.workerUnavailable) && !(await isReachable(backend.client));
+      return { rows, next, temporalUnavailable, now: Date.now() };
     },
   }),
   route({
@@ -218,9 +223,15 @@ async function readPage(
   return { statuses: found.slice(0, limit), next: found.length > limit ? cursorOf(found[limit - 1]!) : null };
 }
 
-function rowOf({ approvals, draft, waiting, ...status }: RunStatus<unknown>): z.infer<typeof Row> {
-  const counts = { approvals: approvals.length, hasDraft: draft !== null };
-  return Row.parse({ ...status, ...counts, waitsFor: waiting && (waiting.rateLimit ? 'rateLimit' : 'provider') });
+async function rowOf(status: RunStatus<unknown>, { store }: Backend): Promise<z.infer<typeof Row>> {
+  const { runId, prompt, approvals, draft, waiting } = status;
+  return Row.parse({
+    ...status,
+    approvals: approvals.length,
+    hasDraft: draft !== null,
+    waitsFor: waiting && (waiting.rateLimit ? 'rateLimit' : 'provider'),
+    resumedPrompt: prompt === null ? await readResumedPrompt(new RunRecord(store, runId)) : undefined,
+  });
 }
 
 function limitOf(text: string): number {

@@ -76,6 +76,14 @@ export const Status = z.object({
   workerUnavailable: z.literal(true).optional(),
 } satisfies Record<keyof RunStatus, z.ZodType>);
 
+/** A status in the stream of a tree. `temporalUnavailable` says why no worker answered, if that was the reason. */
+export type StreamedStatus = RunStatus<unknown> & { temporalUnavailable?: true };
+
+const resumedPrompt = z
+  .string()
+  .optional()
+  .describe('For a run resumed with no prompt: the start of the one before it');
+
 const BatchTally = z.object({
   id: z.string(),
   counts: z
@@ -100,12 +108,14 @@ export const Row = Status.pick({
   approvals: z.int().describe("How many calls wait for approval, its sub-agents' included"),
   waitsFor: z.enum(['provider', 'rateLimit']).nullable(),
   hasDraft: z.boolean(),
+  resumedPrompt,
   batch: BatchTally.optional(),
 });
 
 export const Overview = z.object({
   rows: z.array(Row),
   next: z.string().nullable().describe('The "after" of the next page'),
+  temporalUnavailable: z.boolean().describe('Whether that is why no worker answered for some of the runs'),
   now: z.number().describe("The server's time, in epoch milliseconds"),
 });
 
@@ -113,7 +123,7 @@ export const RunRequest = StartRequest.pick({ agent: true, prompt: true, resume:
   .extend(StartRequest.pick({ reserve: true, countdown: true, draft: true }).shape)
   .extend({
     budget: z.number().optional().describe('From its start to its first deadline, in milliseconds'),
-    hasMessages: z.boolean().describe('Whether it was started from a conversation, in place of a prompt'),
+    resumedPrompt,
   });
 
 export const Opening = z.array(z.object({ role: z.string(), text: z.string() }));

@@ -71,7 +71,6 @@ test("a run's parts are read singly, and a wrong request for one is refused", as
     prompt: 'Go.',
     budget: 1_200_000,
     draft: false,
-    hasMessages: false,
   });
 
   await api(`/runs/${id}/approve`, { call: '1.1' });
@@ -149,4 +148,5 @@ test('an overview counts each input of a batch once, and leaves a run that only 
     next: null,
   });
   expect((await page('')).rows).toHaveLength(4);
+  expect((await page('batches=fold&since=1970-01-01T00:00:02Z')).rows).toMatchObject([{ runId: 'second' }]);
 });

@@ -12,3 +12,9 @@ export function runAddress(runId: string): string {
 export function askAddress(from?: { how: 'resume' | 'again'; runId: string }): string {
   return from ? `#ask&${from.how}=${encodeURIComponent(from.runId)}` : '#ask';
 }
+
+/** `query` with those of `more` that have a value. */
+export function withParameters(query: URLSearchParams, more: Record<string, string | null>): URLSearchParams {
+  const given = Object.entries(more).filter((entry): entry is [string, string] => !!entry[1]);
+  return new URLSearchParams([...query, ...given]);
+}

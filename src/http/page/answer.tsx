@@ -26,6 +26,7 @@ export function Answer({ best }: { best: Loaded<Reply<'BestText'>> }): VNode {
     report,
     (element) => element.matches(':focus-within, :has(:popover-open)') || hasSelection(element),
   );
+  const isAwaited = followed.endedAt !== undefined && (best.value === undefined || best.isOutdated);
   const [title, explanation] = describeText(shown, followed);
 
   function showNewer(): void {
@@ -39,15 +40,15 @@ export function Answer({ best }: { best: Loaded<Reply<'BestText'>> }): VNode {
         <h2 id="answer-title">{title}</h2>
         {shown && <Keeping best={shown} isCurrent={shown === best.value} />}
       </header>
-      <p class="faint explanation">{explanation}</p>
-      {shown === undefined && (best.error || followed.endedAt !== undefined) && <Pending error={best.error} />}
-      {shown !== best.value && (
-        <Button class="primary newer" onPress={showNewer}>
-          Show the newer text
-        </Button>
-      )}
+      <p class="faint">{isAwaited ? 'The run has ended, and its final text has not come yet.' : explanation}</p>
+      {(isAwaited || best.error) && <Pending error={best.error} />}
       {shown && (
-        <div ref={report} class="report" dir="auto">
+        <div ref={report}>
+          {shown !== best.value && (
+            <Button class="primary floating newer" onPress={showNewer}>
+              Show the newer text
+            </Button>
+          )}
           <ReportHtml html={shown.html} />
         </div>
       )}
@@ -63,7 +64,7 @@ function ReportHtml({ html }: { html: string }): VNode {
     for (const link of holder.current!.querySelectorAll('a')) link.target = '_blank';
     for (const passage of holder.current!.querySelectorAll('aside')) passage.tabIndex = 0;
   }, [html]);
-  return <div ref={holder} dangerouslySetInnerHTML={{ __html: html }} />;
+  return <div ref={holder} class="report" dir="auto" dangerouslySetInnerHTML={{ __html: html }} />;
 }
 
 /** A heading, and a sentence that says whether the text is a whole answer, a forced one, a draft or a fragment. */

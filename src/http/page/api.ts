@@ -111,6 +111,8 @@ export interface Loaded<Value> {
   error?: Refusal;
   /** When `value` came, by this browser's clock. */
   loadedAt?: number;
+  /** Set while `value` is that of an earlier `version`. */
+  isOutdated?: boolean;
 }
 
 /**
@@ -121,17 +123,17 @@ export function useLoaded<Value>(
   path: string | undefined,
   { version, everyMs }: { version?: unknown; everyMs?: number } = {},
 ): Loaded<Value> {
-  const [loaded, setLoaded] = useState<Loaded<Value> & { path?: string }>({});
+  const [loaded, setLoaded] = useState<Loaded<Value> & { path?: string; version?: unknown }>({});
   useEffect(() => {
     let isWanted = true;
-    function show(outcome: Loaded<Value>): void {
+    function show(outcome: typeof loaded): void {
       if (isWanted) setLoaded((before) => ({ ...(before.path === path && before), ...outcome, path }));
     }
     async function load(from: string): Promise<void> {
       while (isWanted) {
         const slow = setTimeout(() => everyMs !== undefined && show({ error: SERVER_AWAY }), SLOW_MS);
         const outcome: Loaded<Value> = await read<Value>(from).then(
-          (value) => ({ value, error: undefined, loadedAt: Date.now() }),
+          (value) => ({ value, error: undefined, loadedAt: Date.now(), version }),
           (error: Refusal) => ({ error }),
         );
         clearTimeout(slow);
@@ -143,5 +145,5 @@ export function useLoaded<Value>(
     if (path !== undefined) void load(path);
     return () => void (isWanted = false);
   }, [path, version, everyMs]);
-  return loaded.path === path ? loaded : {};
+  return loaded.path === path ? { ...loaded, isOutdated: loaded.version !== version } : {};
 }

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact';
-import { useRef, useState } from 'preact/hooks';
+import { useEffect, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
 import { runAddress } from './address.ts';
 import { Input, useInput } from './call-details.tsx';
@@ -24,6 +24,8 @@ export function Approvals(): VNode | null {
   hasShownAny.current ||= shown.size > 0;
   if (!hasShownAny.current) return null;
 
+  const heading = waiting.length > 0 ? `${count(waiting.length, 'call')} to approve` : 'Nothing to approve';
+
   function clearDecided(): void {
     for (const call of shown) if (!isWaiting(call)) shown.delete(call);
     setClearings((clearings) => clearings + 1);
@@ -31,10 +33,9 @@ export function Approvals(): VNode | null {
 
   return (
     <section class={waiting.length > 0 ? 'card approvals asks' : 'card approvals'}>
+      {waiting.length > 0 && <WayToCard key={waiting[0]!.key} call={waiting[0]!} text={heading} />}
       <header class="row spread">
-        <h2 aria-live="polite">
-          {waiting.length > 0 ? `${count(waiting.length, 'call')} to approve` : 'Nothing to approve'}
-        </h2>
+        <h2 aria-live="polite">{heading}</h2>
         <Button class="link" isDisabled={shown.size === waiting.length} onPress={clearDecided}>
           Clear decided
         </Button>
@@ -43,6 +44,24 @@ export function Approvals(): VNode | null {
         <Approval key={call.key} call={call} isWaiting={isWaiting(call)} />
       ))}
     </section>
+  );
+}
+
+const cardIdOf = (call: ToolCall): string => `approval-${pathOf(call)}`;
+
+/** Floats over the page while the call's card is off the screen, as it is for somebody who is reading the draft. */
+function WayToCard({ call, text }: { call: ToolCall; text: string }): VNode | null {
+  const [isInSight, setInSight] = useState(true);
+  const card = (): HTMLElement => document.getElementById(cardIdOf(call))!;
+  useEffect(() => {
+    const observer = new IntersectionObserver((entries) => setInSight(entries.at(-1)!.isIntersecting));
+    observer.observe(card());
+    return () => observer.disconnect();
+  }, []);
+  return isInSight ? null : (
+    <Button class="floating asking" onPress={() => card().focus()}>
+      {text}
+    </Button>
   );
 }
 
@@ -65,9 +84,13 @@ function Approval({ call, isWaiting }: { call: ToolCall; isWaiting: boolean }): 
     return expiresAt === undefined ? undefined : `It waits for ${formatDuration(expiresAt - followed.now())} more.`;
   }
   const outcome = describeOutcome();
+  // Any other refusal, such as that no worker answered, says nothing once the call has its outcome.
+  const problem = isWaiting
+    ? refusal?.message
+    : refusal?.code === 'run_state' && `Your choice came too late. ${outcome}`;
 
   return (
-    <article class="approval" aria-label={`${name}, call ${path}`}>
+    <article id={cardIdOf(call)} tabIndex={-1} class="approval" aria-label={`${name}, call ${path}`}>
       <h3>
         <code>{name}</code> <span class="faint">call {path}</span>
       </h3>
@@ -108,11 +131,11 @@ function Approval({ call, isWaiting }: { call: ToolCall; isWaiting: boolean }): 
         </SteadyButton>
       </div>
       <p
-        class={refusal ? 'outcome refusal' : 'outcome'}
+        class={problem ? 'outcome refusal' : 'outcome'}
         title={outcome}
         aria-live={isWaiting && !refusal ? 'off' : 'polite'}
       >
-        {refusal && !isWaiting ? `Your choice came too late. ${outcome}` : (refusal ?? outcome)}
+        {problem || outcome}
       </p>
     </article>
   );

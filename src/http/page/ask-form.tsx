@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
-import { runAddress } from './address.ts';
+import { askAddress, runAddress } from './address.ts';
 import { read, runPath, Refusal, useLoaded, type Reply } from './api.ts';
 import { Button, Pending, useTitle } from './widgets.tsx';
 
@@ -54,7 +54,13 @@ export function AskView({ address }: { address: URLSearchParams }): VNode {
 
 function AskForm({ agents, earlier }: { agents: string[]; earlier?: Earlier }): VNode {
   const choosesByBudget = agents.join() === 'research,deep-research';
-  const [typed, setTyped] = useState(() => prefilled(choosesByBudget ? '' : agents[0]!, earlier));
+  // What is typed outlives a look at another view, and a reload.
+  const keptAs = `timebox-form ${askAddress(earlier)}`;
+  const [typed, setTyped] = useState<Typed>(() => {
+    return (
+      JSON.parse(sessionStorage.getItem(keptAs) ?? 'null') ?? prefilled(choosesByBudget ? '' : agents[0]!, earlier)
+    );
+  });
   const [refusal, setRefusal] = useState<Refusal>();
   const [isSending, setSending] = useState(false);
   // If the reply to a start is lost, the same form sent again finds that run, and does not start a second.
@@ -74,7 +80,9 @@ function AskForm({ agents, earlier }: { agents: string[]; earlier?: Earlier }): 
     setSending(true);
     try {
       const body = { ...bodyOf(typed, earlier), id: id.current, ifExists: 'attach' };
-      location.hash = runAddress((await read<RunStatus>('/runs', { body })).runId);
+      const { runId } = await read<RunStatus>('/runs', { body });
+      sessionStorage.removeItem(keptAs);
+      if (form.current) location.hash = runAddress(runId);
     } catch (error) {
       setRefusal(error as Refusal);
       setSending(false);
@@ -86,8 +94,9 @@ function AskForm({ agents, earlier }: { agents: string[]; earlier?: Earlier }): 
     onInput(event) {
       const { value } = event.currentTarget as HTMLInputElement;
       id.current = newRunId();
-      setTyped((before) => ({ ...before, [name]: value }));
+      setTyped({ ...typed, [name]: value });
       if (refusal?.field === name || name === 'limit') setRefusal(undefined);
+      sessionStorage.setItem(keptAs, JSON.stringify({ ...typed, [name]: value }));
     },
   });
   const refusalOf = (name: string): string | undefined => (refusal?.field === name ? refusal.message : undefined);
@@ -214,11 +223,10 @@ function bodyOf({ prompt, agent, limit, budget, deadline, draft }: Typed, earlie
     draft: { true: true, false: false, auto: 'auto' }[draft],
     resume,
     ...(earlier && { labels: index === undefined ? { batch, ...labels } : labels }),
-    ...(earlier?.how === 'again' && {
-      contextOf: earlier.runId,
-      reserve: earlier.request.reserve,
-      countdown: earlier.request.countdown,
-    }),
+    countdown: earlier?.request.countdown,
+    // The form has no field for the reserve, so one that did not fit a new budget could not be mended.
+    reserve: limit === 'budget' && budget === prefilled('', earlier).budget ? earlier?.request.reserve : undefined,
+    contextOf: earlier?.how === 'again' ? earlier.runId : undefined,
   };
 }
 

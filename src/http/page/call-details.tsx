@@ -66,7 +66,7 @@ export function Input({ value }: { value: unknown }): VNode {
   const fields: [string, unknown][] = isObject ? Object.entries(value) : [['input', value]];
   const visible = (text: string): string =>
     text.replaceAll(UNSEEN, (unseen) => `\\u{${unseen.codePointAt(0)!.toString(16).toUpperCase()}}`);
-  if (fields.length === 0) return <p class="faint">It has no input.</p>;
+  if (fields.length === 0) return <p class="faint">Its input is empty, or could not be read.</p>;
   return (
     <dl class="input" tabIndex={0}>
       {fields.map(([name, field]) => (

@@ -4,7 +4,7 @@ import { isChildId } from '../../core/children.ts';
 import { parseShift } from '../../core/control.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { messageOf } from '../../core/text.ts';
-import { Refusal, request, runPath } from './api.ts';
+import { Refusal, request, runPath, SERVER_AWAY } from './api.ts';
 import { useRun } from './follow-run.ts';
 import type { Run, Steer } from './run-tree.ts';
 import { Button, Dialog, HASTE_MS, Pill, SteadyButton } from './widgets.tsx';
@@ -13,20 +13,22 @@ import { timeOfDay, type Standing } from './wording.ts';
 /** One of a run's controls, from its press until its outcome is in the run's events. */
 interface Control {
   isBusy: boolean;
-  refusal?: string;
+  refusal?: Refusal;
   /** Resolves with whether the run took it. `hasShown` says when its outcome is on the page. */
   send(this: void, name: string, body: object, hasShown: () => boolean): Promise<boolean>;
 }
+
+const MAYBE_LOST = new Refusal({ code: 'away', message: 'The server did not answer, so this may not have arrived.' });
 
 export function useControl(): Control {
   const { followed } = useRun();
   // Not state, since a second press can come before the page is drawn again.
   const isDone = useRef<() => boolean>(() => true);
-  const [outcome, setOutcome] = useState<{ refusal?: string }>({});
+  const [outcome, setOutcome] = useState<{ refusal?: Refusal }>({});
 
   async function send(name: string, body: object, hasShown: () => boolean): Promise<boolean> {
     if (!isDone.current()) return false;
-    const change = (check: () => boolean, refusal?: string): void => {
+    const change = (check: () => boolean, refusal?: Refusal): void => {
       isDone.current = check;
       setOutcome({ refusal });
     };
@@ -37,8 +39,7 @@ export function useControl(): Control {
       void haste.then(() => change(hasShown));
       return true;
     } catch (error) {
-      const isLost = error instanceof Refusal && error.code === 'away';
-      change(() => true, isLost ? 'The server did not answer, so this may not have arrived.' : messageOf(error));
+      change(() => true, error === SERVER_AWAY ? MAYBE_LOST : (error as Refusal));
       return false;
     }
   }
@@ -84,7 +85,8 @@ export function Controls(): VNode {
     }
     const body = deadline === null ? { deadline: new Date(followed.now() + ms).toISOString() } : { by: ms };
     const act = (): unknown => moving.send('extend', body, () => followed.deadline !== deadline);
-    if (ms > 0) return void act();
+    // The server refuses a deadline that has passed, so there is nothing to ask about one.
+    if (ms > 0 || (deadline ?? 0) + ms <= followed.now()) return void act();
     const text = `The run will have ${formatDuration(-ms)} less. Work that is cut for lack of time does not come back.`;
     ask({ title: 'Bring the deadline forward?', text, yes: 'Bring it forward', act });
   }
@@ -111,19 +113,16 @@ export function Controls(): VNode {
     act: () => (setLatest('cancel'), cancelling.send('cancel', {}, () => true).then(setCancelled)),
   };
 
-  const refusals = {
-    move: shiftProblem ?? moving.refusal,
-    say: saying.refusal,
-    finish: finishing.refusal,
-    cancel: cancelling.refusal,
-  };
-  const refusal = latest && refusals[latest];
+  const pressed = latest && { move: moving, say: saying, finish: finishing, cancel: cancelling }[latest];
+  // Once the run is over, advice on how to try again is out of date.
+  const isRefusalCurrent = !isOver || pressed?.refusal?.code === 'run_state';
+  const refusal = isRefusalCurrent ? (latest === 'move' && shiftProblem) || pressed?.refusal?.message : undefined;
   function describeProgress(): string | undefined {
     if (isOver) return 'The run has ended, so it takes no more controls.';
+    if (pressed?.isBusy) return 'Sending…';
     if (isCancelled) return 'The run will end as soon as its worker hears of the cancellation.';
     if (root.state?.finishing) return 'The run has been asked to finish.';
-    if (latest === 'move' && !moving.isBusy && !question && deadline !== null)
-      return `The deadline is ${timeOfDay(deadline)}.`;
+    if (latest === 'move' && !question && deadline !== null) return `The deadline is ${timeOfDay(deadline)}.`;
     return undefined;
   }
 
@@ -214,7 +213,7 @@ export function Messages(): VNode | null {
   );
 }
 
-/** A run of phases calls no model itself. It passes a message on to the phase that is running, and tells the later ones. */
+/** A run of phases passes a message on to the phase that is running, and tells it to the later ones in their prompts. */
 function isDelivered({ text, addedAt, isRead }: Steer, { state, children }: Run): boolean {
   if (isRead || addedAt === undefined || !state?.policy?.phases) return isRead;
   return children.some((phase) => {

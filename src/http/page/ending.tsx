@@ -11,6 +11,7 @@ import { Button } from './widgets.tsx';
 import { lineageOf, STAGES, standingOf, titleOf } from './wording.ts';
 
 const MOST_CUTS_LISTED = 5;
+const PHASE_FILLS = 4;
 
 /** What was cut, where the time went and what it cost, for a run that has ended. */
 export function Ending(): VNode {
@@ -88,9 +89,9 @@ function callsOf({ steps }: Run): Span[] {
 function TimeSpent({ status: { time } }: { status: RunStatus<unknown> }): VNode {
   const { followed } = useRun();
   const phases = followed.tree.root.children.map(({ call }) => call!).filter(({ askedBy }) => askedBy === undefined);
-  const byPhase = [...Map.groupBy(phases, ({ name }) => name)].map(([name, calls]) => {
+  const byPhase = [...Map.groupBy(phases, ({ name }) => name)].map(([name, calls], index) => {
     const ms = calls.reduce((sum, call) => sum + followed.endOf(call) - call.from, 0);
-    return { stage: 'children', label: `Phase ${name}`, ms };
+    return { stage: `phase-${index % PHASE_FILLS}`, label: `Phase ${name}`, ms };
   });
   const byStage = Object.entries(STAGES)
     .map(([stage, { label }]) => ({ stage, label, ms: time[`${stage as Stage}Ms`] }))

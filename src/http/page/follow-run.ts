@@ -1,7 +1,7 @@
-import { createParser, type EventSourceMessage } from 'eventsource-parser';
+import { createParser, type EventSourceMessage, type EventSourceParser } from 'eventsource-parser';
 import { createContext } from 'preact';
 import { useContext, useEffect, useMemo, useState } from 'preact/hooks';
-import type { RunStatus } from '../../core/run-status.ts';
+import type { StreamedStatus } from '../schemas.ts';
 import { Refusal, request, rest, RETRY_MS, runPath, SERVER_AWAY } from './api.ts';
 import { RunTree, type Span } from './run-tree.ts';
 
@@ -14,7 +14,7 @@ const GATHER_MS = 30;
 export class FollowedRun {
   readonly tree: RunTree;
   /** Absent until the events so far have come. Between two of these, the events have the later news. */
-  status?: RunStatus<unknown>;
+  status?: StreamedStatus;
   /** Why the stream is down, while it is. */
   problem?: Refusal;
   /** The last instant at which the state was known to be true, by the server's clock. */
@@ -33,6 +33,10 @@ export class FollowedRun {
 
   get endedAt(): number | undefined {
     return this.status?.endedAt ? Date.parse(this.status.endedAt) : undefined;
+  }
+
+  get #isFinal(): boolean {
+    return this.endedAt !== undefined && !this.status!.provisional;
   }
 
   get deadline(): number | null {
@@ -54,13 +58,10 @@ export class FollowedRun {
   /** Calls `onChange` after each piece of news, until the run's end is final or `signal` aborts. */
   async follow(signal: AbortSignal, onChange: () => void): Promise<void> {
     while (!signal.aborted) {
-      try {
-        if ((await this.#readStream(signal, onChange)) === 'closed') {
-          if (this.endedAt !== undefined && !this.status!.provisional) return;
-          throw SERVER_AWAY;
-        }
-      } catch (error) {
-        this.problem = error instanceof Refusal ? error : SERVER_AWAY;
+      const outcome = await this.#readStream(signal, onChange).catch((error: unknown) => error);
+      if (outcome === 'closed' && this.#isFinal) return;
+      if (outcome !== 'left') {
+        this.problem = outcome instanceof Refusal ? outcome : SERVER_AWAY;
         onChange();
         if (this.problem.isFinal) return;
       }
@@ -84,12 +85,12 @@ export class FollowedRun {
       for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
         clearTimeout(silence);
         silence = setTimeout(() => cut.abort(), SILENCE_MS);
-        parser.feed(piece.value);
+        feed(parser, piece.value);
         // A stream's first status follows the events that were there as it opened.
         if (this.status === statusBefore) continue;
         this.heardAt = this.now();
         onChange();
-        if (document.hidden && (this.endedAt === undefined || this.status!.provisional)) return 'left';
+        if (document.hidden && !this.#isFinal) return 'left';
       }
       return 'closed';
     } finally {
@@ -107,6 +108,17 @@ export class FollowedRun {
       this.tree.take(value);
       this.#offset = id!;
     }
+  }
+}
+
+/** A fault of the page's own must not pass for an outage, which would be retried for ever. */
+function feed(parser: EventSourceParser, text: string): void {
+  try {
+    parser.feed(text);
+  } catch (error) {
+    if (error instanceof Refusal) throw error;
+    reportError(error);
+    throw new Refusal({ code: 'page', message: `The page cannot follow this run's events: ${String(error)}.` });
   }
 }
 

@@ -22,6 +22,8 @@ export interface ModelCall extends Timed {
   ended?: EventOf<'model_call_succeeded' | 'model_call_failed' | 'model_call_cut'>;
   /** What has streamed since the page opened. */
   text: string;
+  /** The call whose text this one carries on, after a limit on the model's output cut it. */
+  continues?: ModelCall;
 }
 
 /** A call of a tool, a sub-agent or a phase. Until it starts, `from` is when it was asked for. */
@@ -157,7 +159,10 @@ export class Run {
   #startModelCall(started: EventOf<'model_call_started'>): void {
     this.#endWait(started.at);
     const key = `${this.path} model ${started.call}`;
-    this.latestCall = { kind: 'model', key, run: this, from: started.at, started, text: '' };
+    const ended = this.latestCall?.ended;
+    const continues =
+      ended?.type === 'model_call_succeeded' && ended.unfinished === 'length' ? this.latestCall : undefined;
+    this.latestCall = { kind: 'model', key, run: this, from: started.at, started, text: '', continues };
     this.spans.push(this.latestCall);
     this.#changeStep(started.step).items.push(this.latestCall);
     for (const steer of this.steers) steer.isRead ||= steer.addedAt !== undefined;

@@ -7,18 +7,27 @@ import { clip } from '../../core/text.ts';
 import { describeCost } from '../../core/usage.ts';
 import { listAddress, runAddress } from './address.ts';
 import { Answer, useBestText } from './answer.tsx';
-import { useLoaded, type Reply } from './api.ts';
+import { runPath, useLoaded, type Loaded, type Reply } from './api.ts';
 import { Approvals } from './approvals.tsx';
 import { SpanDrawer } from './call-details.tsx';
 import { Controls, Messages } from './controls.tsx';
 import { Ending } from './ending.tsx';
-import { RunContext, useFollowedRun, useRun } from './follow-run.ts';
+import { RunContext, useFollowedRun, useRun, type FollowedRun } from './follow-run.ts';
 import { isOpen, type Span } from './run-tree.ts';
 import { Timeline } from './timeline.tsx';
 import { Transcript } from './transcript.tsx';
 import { Button, Fold, Notice, Pending, Pill, useTitle } from './widgets.tsx';
 import { Writing } from './writing.tsx';
-import { ageText, clockText, count, describeActivity, describeEnding, standingOfEnded, timeOfDay } from './wording.ts';
+import {
+  ageText,
+  clockText,
+  count,
+  describeActivity,
+  describeEnding,
+  questionOf,
+  standingOfEnded,
+  timeOfDay,
+} from './wording.ts';
 import type { Standing } from './wording.ts';
 
 export function RunView({ runId }: { runId: string }): VNode {
@@ -64,7 +73,7 @@ function KnownRun(): VNode {
       <Heading />
       <section class="card glance" aria-label="State">
         <Clock />
-        <Activity best={best.value} />
+        <Activity best={best} />
         {wasSeenOpen && <Controls />}
       </section>
       <Approvals />
@@ -88,7 +97,8 @@ function Heading(): VNode {
   const { tree, status } = useRun().followed;
   const { runId, agent, labels, startedAt, prompt: start } = status!;
   const { prompt, started } = tree.root;
-  const question = start ?? 'Resumed with no new message';
+  const request = useLoaded<Reply<'RunRequest'>>(start === null ? runPath(runId, '/request') : undefined);
+  const question = questionOf({ prompt: start, resumedPrompt: request.value?.resumedPrompt });
   const parentId = isChildId(runId) && runId.slice(0, runId.lastIndexOf(':'));
   return (
     <header class="heading">
@@ -135,26 +145,19 @@ function Clock(): VNode {
   );
 }
 
-function Activity({ best }: { best?: Reply<'BestText'> }): VNode {
+function Activity({ best }: { best: Loaded<Reply<'BestText'>> }): VNode {
   const { followed } = useRun();
   const { status, tree, endedAt, isLive } = followed;
-  const { root, writer } = tree;
+  const { root } = tree;
   const activity = describeActivity(root);
-  const standing =
-    endedAt === undefined
-      ? standingOfOpen(activity, isLive, !followed.problem && !!status!.workerUnavailable)
-      : standingOfEnded(status!);
+  const standing = endedAt === undefined ? standingNow(activity, followed) : standingOfEnded(status!);
   const sentence =
     endedAt === undefined ? `${isLive ? '' : 'When last heard of: '}${activity.text}` : describeEnding(status!, root);
   useTitle(`${standing.text}: ${clip(status!.prompt ?? root.id, 60)}`);
 
   const usage = endedAt === undefined ? root.usage : status!.usage;
   const cost = describeCost(usage);
-  const draftAt = best?.draft && Date.parse(best.draft.at);
-  const soFar = draftAt
-    ? `a draft from ${ageText(followed.now() - draftAt)}`
-    : writer && (isOpen(writer) && isLive ? 'the text being written' : 'the latest text');
-  const toRead = endedAt === undefined ? soFar && `Best so far: ${soFar}` : best && `Read the ${NOUNS[best.kind]}`;
+  const { text, section } = describeBestText(best, followed);
 
   return (
     <div class="activity">
@@ -177,17 +180,8 @@ function Activity({ best }: { best?: Reply<'BestText'> }): VNode {
         {sentence}
       </p>
       <p>
-        <Button
-          class="link"
-          isDisabled={!toRead}
-          onPress={() => document.getElementById(best || endedAt ? 'answer' : 'writing')!.focus()}
-        >
-          {toRead ||
-            (endedAt === undefined
-              ? 'No answer or draft yet'
-              : best === null
-                ? 'It left no text'
-                : 'Loading its text…')}
+        <Button class="link" isDisabled={!section} onPress={() => document.getElementById(section!)?.focus()}>
+          {text}
         </Button>
       </p>
     </div>
@@ -203,9 +197,32 @@ const NOUNS = {
   work: 'work so far',
 };
 
-function standingOfOpen({ tone }: Standing, isLive: boolean, lacksWorker: boolean): Standing {
-  if (lacksWorker) return { text: 'No worker', tone: 'bad' };
-  if (!isLive) return { text: 'Not live', tone: 'quiet' };
+/** What there is to read, and the id of the section that has it. */
+function describeBestText(
+  { value: best, isOutdated }: Loaded<Reply<'BestText'>>,
+  followed: FollowedRun,
+): { text: string; section?: string } {
+  const { writer } = followed.tree;
+  if (followed.endedAt !== undefined) {
+    if (best === undefined || isOutdated) return { text: 'Its text has not come yet' };
+    return best ? { text: `Read the ${NOUNS[best.kind]}`, section: 'answer' } : { text: 'It left no text' };
+  }
+  if (best?.draft) {
+    return {
+      text: `Best so far: a draft from ${ageText(followed.now() - Date.parse(best.draft.at))}`,
+      section: 'answer',
+    };
+  }
+  if (writer === undefined) return { text: 'No answer or draft yet' };
+  return {
+    text: isOpen(writer) && followed.isLive ? 'Read what is being written' : 'Read the latest text',
+    section: 'writing',
+  };
+}
+
+function standingNow({ tone }: Standing, { problem, status }: FollowedRun): Standing {
+  if (problem || status!.temporalUnavailable) return { text: 'Not live', tone: 'quiet' };
+  if (status!.workerUnavailable) return { text: 'No worker', tone: 'bad' };
   if (tone === 'ask') return { text: 'Needs your approval', tone };
   return { text: tone === 'live' ? 'Running' : 'Waiting', tone };
 }
@@ -213,8 +230,7 @@ function standingOfOpen({ tone }: Standing, isLive: boolean, lacksWorker: boolea
 /** Says who is away: the server, Temporal, the worker or the store. */
 function Absence(): VNode {
   const { status, problem, heardAt, endedAt } = useRun().followed;
-  const { workerUnavailable, storeError, provisional } = status!;
-  const health = useLoaded(workerUnavailable && !problem ? '/health' : undefined, { everyMs: 5000 });
+  const { workerUnavailable, temporalUnavailable, storeError, provisional } = status!;
 
   function describe(): string | undefined {
     if (problem && (endedAt === undefined || provisional)) {
@@ -223,7 +239,7 @@ function Absence(): VNode {
     if (storeError) return `The run's record cannot be written, so this page may be behind. ${storeError}`;
     if (!workerUnavailable) return undefined;
     const recorded = 'This is what the run last recorded, and its deadline stands.';
-    if (health.error?.code === 'server_unreachable') return `The server cannot reach Temporal. ${recorded}`;
+    if (temporalUnavailable) return `The server cannot reach Temporal. ${recorded}`;
     return `No worker is answering for this run. ${recorded} Start its worker again, or use timebox attach.`;
   }
   return <Notice>{describe()}</Notice>;

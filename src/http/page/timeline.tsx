@@ -125,9 +125,8 @@ function RunLanes({ run, scale, depth }: LanesProps): VNode {
 function Child({ run, scale, depth }: LanesProps): VNode {
   const { followed } = useRun();
   const call = run.call!;
-  const prompt = clip(run.prompt ?? '', TASK_LENGTH);
-  // A phase's prompt goes on with the reports of the phases before it.
-  const task = call.askedBy ? prompt : prompt.split('\n\n[')[0];
+  // A phase's task is its run's. Its prompt goes on with the reports of the phases before it.
+  const task = clip((call.askedBy ? run.prompt : (call.run.prompt ?? run.prompt)) ?? '', TASK_LENGTH);
   const [isExpanded, setExpanded] = useState(isOpen(call) || followed.tree.runs.size <= MOST_RUNS_SHOWN_OPEN);
   return (
     <li class="child">

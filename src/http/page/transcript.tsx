@@ -14,7 +14,7 @@ import {
 import { useRun } from './follow-run.ts';
 import type { Run, Step } from './run-tree.ts';
 import { Button, Fold, Pending, Pill } from './widgets.tsx';
-import { count, lineageOf, listNames, nameOf, standingOf } from './wording.ts';
+import { count, lineageOf, listNames, nameOf, standingOf, type Standing } from './wording.ts';
 
 /** The browser skips the layout of a group that is off the screen, which costs less than to watch every step for that. */
 const STEPS_IN_GROUP = 50;
@@ -140,8 +140,12 @@ class StepFold extends Component<StepProps> {
       ...new Set(own.map(nameOf)),
       listNames(tools.filter(({ askedBy }) => askedBy)),
     ];
+    const retried: Standing = { text: 'Retried', tone: 'quiet' };
+    const lastAnswered = calls.findLastIndex(({ ended }) => ended?.type === 'model_call_succeeded');
     const unusual = calls
-      .map((call) => standingOf(call, isOver))
+      .map((call, index) =>
+        index < lastAnswered && call.ended?.type === 'model_call_failed' ? retried : standingOf(call, isOver),
+      )
       .findLast(({ tone }) => tone !== 'good' && tone !== 'live');
     const ends = calls.map(({ to }) => to ?? NaN);
     const tookMs = Math.max(...ends) - (calls[0]?.from ?? NaN);

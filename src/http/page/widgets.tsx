@@ -34,7 +34,10 @@ interface ButtonProps {
   onPress?(this: void): void;
 }
 
-/** A disabled button keeps the focus, which the `disabled` attribute would throw back to the top of the page. */
+/**
+ * A disabled button keeps the focus, which the `disabled` attribute would throw back to the top of the page. The second half of
+ * a double click does nothing, since it may have been aimed at a dialog that the first half closed.
+ */
 export function Button({ children, label, isDisabled, onPress, ...rest }: ButtonProps): VNode {
   return (
     <button
@@ -42,7 +45,7 @@ export function Button({ children, label, isDisabled, onPress, ...rest }: Button
       class={rest.class}
       aria-label={label}
       aria-disabled={isDisabled}
-      onClick={(event) => (isDisabled ? event.preventDefault() : onPress?.())}
+      onClick={(event) => (isDisabled || event.detail > 1 ? event.preventDefault() : onPress?.())}
     >
       {children}
     </button>
@@ -50,36 +53,54 @@ export function Button({ children, label, isDisabled, onPress, ...rest }: Button
 }
 
 /**
- * A button for what cannot be undone. It is disabled for a moment after it appears or moves, so that a click that was
- * meant for whatever stood there before does not land on it.
+ * A button for what cannot be undone. It is disabled for a moment after it appears, moves or is uncovered, so that a click
+ * that was meant for whatever stood there before does not land on it.
  */
 export function SteadyButton({ onPress, isDisabled, ...rest }: ButtonProps): VNode {
   const holder = useRef<HTMLSpanElement>(null);
-  const place = useRef({ top: NaN, left: NaN, timer: 0 });
+  const place = useRef({ top: NaN, left: NaN });
+  /** Set until it has stood still for long enough. */
+  const timer = useRef<number | undefined>(undefined);
   const [isSteady, setSteady] = useState(false);
 
-  function hasMoved(): boolean {
-    const box = holder.current!.getBoundingClientRect();
-    const [top, left] = holder.current!.closest('dialog')
-      ? [box.top, box.left]
-      : [box.top + scrollY, box.left + scrollX];
-    if (Math.abs(top - place.current.top) < 2 && Math.abs(left - place.current.left) < 2) return false;
-    clearTimeout(place.current.timer);
-    place.current = { top, left, timer: setTimeout(() => setSteady(true), HASTE_MS) };
+  function unsettle(): void {
+    clearTimeout(timer.current);
     setSteady(false);
-    return true;
+    timer.current = setTimeout(() => {
+      timer.current = undefined;
+      setSteady(true);
+    }, HASTE_MS);
+  }
+
+  function measure(): void {
+    const box = holder.current!.getBoundingClientRect();
+    const isInDialog = holder.current!.closest('dialog') !== null;
+    const [top, left] = isInDialog ? [box.top, box.left] : [box.top + scrollY, box.left + scrollX];
+    if (Math.abs(top - place.current.top) < 2 && Math.abs(left - place.current.left) < 2) return;
+    place.current = { top, left };
+    unsettle();
   }
 
   useLayoutEffect(() => {
     if (isDisabled) return undefined;
-    const observer = new ResizeObserver(hasMoved);
+    const observer = new ResizeObserver(measure);
     observer.observe(document.body);
-    return () => observer.disconnect();
+    // A dialog or a citation's passage is about to open or close.
+    document.addEventListener('beforetoggle', unsettle, true);
+    return () => {
+      observer.disconnect();
+      document.removeEventListener('beforetoggle', unsettle, true);
+    };
   }, [isDisabled]);
+
+  function press(): void {
+    measure();
+    if (timer.current === undefined) onPress!();
+  }
 
   return (
     <span ref={holder} class="steady">
-      <Button {...rest} isDisabled={isDisabled || !isSteady} onPress={() => hasMoved() || onPress!()} />
+      <Button {...rest} isDisabled={isDisabled || !isSteady} onPress={press} />
     </span>
   );
 }
@@ -89,12 +110,20 @@ export function Fold(props: {
   summary: ComponentChildren;
   children: () => ComponentChildren;
   startsOpen?: boolean;
+  onToggle?(this: void, isOpen: boolean): void;
   class?: string;
 }): VNode {
   const [startsOpen] = useState(props.startsOpen);
   const [wasOpened, setOpened] = useState(startsOpen);
   return (
-    <details class={props.class} open={startsOpen} onToggle={() => setOpened(true)}>
+    <details
+      class={props.class}
+      open={startsOpen}
+      onToggle={({ currentTarget }) => {
+        setOpened(true);
+        props.onToggle?.(currentTarget.open);
+      }}
+    >
       <summary>{props.summary}</summary>
       {wasOpened && <div class="folded">{props.children()}</div>}
     </details>

@@ -89,6 +89,10 @@ export function timeOfDay(instant: number | string): string {
   return date.toLocaleString(undefined, { dateStyle: isToday ? undefined : 'medium', timeStyle: 'short' });
 }
 
+export function questionOf({ prompt, resumedPrompt }: Pick<Reply<'Row'>, 'prompt' | 'resumedPrompt'>): string {
+  return prompt ?? (resumedPrompt === undefined ? 'A resumed run' : `Resumed: ${resumedPrompt}`);
+}
+
 export function standingOfEnded({
   reason,
   forced,
@@ -109,7 +113,8 @@ export function describeEnding(status: RunStatus<unknown>, root: Run): string {
   }
   if (forced) return `After ${took}, the run gave a forced answer, since ${whyForced(root)}.`;
   const spare = status.remainingMs ? `, with ${formatDuration(status.remainingMs)} to spare` : '';
-  return `The run gave its answer after ${took}${spare}.`;
+  const asked = root.state?.finishing ? 'was asked to finish, and ' : '';
+  return `The run ${asked}gave its answer after ${took}${spare}.`;
 }
 
 function whyForced({ state, latestCall, children }: Run): string {
@@ -198,12 +203,10 @@ export function standingOf(span: Span, isOver: boolean): Standing {
   }
 
   const { ended } = span;
-  const cut = (what: string, reason?: string): Standing => {
-    // A child's own deadline comes before the one on the screen.
-    const isChildsDeadline = reason === 'max_wall_clock_exceeded' && span.run.call !== undefined;
-    const when = isChildsDeadline ? 'when its share of the time ran out' : CUTS[reason as CutReason];
-    return { text: `${what} ${when ?? "at the run's end"}`, tone: 'cut' };
-  };
+  const cut = (what: string, reason?: string): Standing => ({
+    text: `${what} ${whenCut(span.run, reason)}`,
+    tone: 'cut',
+  });
   if (ended.type === 'model_call_succeeded') return { text: 'Done', tone: 'good' };
   if (ended.type === 'model_call_failed') return { text: 'Failed', tone: 'bad' };
   if (ended.type === 'model_call_cut') return cut('Cut', ended.reason);
@@ -214,4 +217,12 @@ export function standingOf(span: Span, isOver: boolean): Standing {
   if (reason === 'max_wall_clock_exceeded') return { text: 'Out of time', tone: 'cut' };
   if (reason !== undefined && reason in CUTS) return cut('Cut', reason);
   return { text: ENDINGS[reason as StopReason]?.[0] ?? 'Failed', tone: 'bad' };
+}
+
+/** A parent stops a child by cancelling it, whatever its own reason. A child's deadline comes before the one on the screen. */
+function whenCut({ call }: Run, reason: string | undefined): string {
+  if (call && reason === 'cancelled')
+    return whenCut(call.run, call.ended?.reason ?? call.run.state?.stop?.reason ?? reason);
+  if (call && reason === 'max_wall_clock_exceeded') return 'when its share of the time ran out';
+  return CUTS[reason as CutReason] ?? "at the run's end";
 }

@@ -1,8 +1,9 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useMemo, useRef } from 'preact/hooks';
+import { joinContinuation } from '../../core/continuation.ts';
 import { useModelCall } from './call-details.tsx';
 import { useRun } from './follow-run.ts';
-import { isOpen } from './run-tree.ts';
+import { isOpen, type ModelCall } from './run-tree.ts';
 import { hasSelection, useHeld } from './widgets.tsx';
 import { lineageOf, titleOf } from './wording.ts';
 
@@ -14,7 +15,7 @@ export function Writing(): VNode | null {
   const isScrolledUp = useRef(false);
   const isWanted = followed.endedAt === undefined;
   const stored = useModelCall(isWanted && writer?.text === '' ? writer : undefined).value?.text;
-  const text = writer?.text || stored || '';
+  const text = writer?.text ? wholeTextOf(writer) : (stored ?? '');
   const latest = useMemo(() => (isWanted && writer ? { writer, text } : undefined), [isWanted, writer, text]);
 
   const shown = useHeld(latest, box, (element, before) => {
@@ -52,4 +53,8 @@ export function Writing(): VNode | null {
       </pre>
     </section>
   );
+}
+
+function wholeTextOf({ text, continues }: ModelCall): string {
+  return continues?.text ? joinContinuation(wholeTextOf(continues), text) : text;
 }

@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { expect, inject, onTestFinished, test } from 'vitest';
 import { callTo } from '../../runs/scripted-run.ts';
 import { expectSound, expectText, useBrowser } from '../../support/browser.ts';
 import { PATIENTLY } from '../../support/cli.ts';
+import { startRelay } from '../../support/relay.ts';
 import { startServed } from '../../support/served.ts';
 
 const openPage = useBrowser();
@@ -97,4 +98,23 @@ test('tabs that are hidden keep no connection from the one in use, and their tit
   }
   await button('Approve pay 1.1').click();
   await expectText(page.locator('.report')).toBe('Done.');
+});
+
+test('an outage of Temporal is not blamed on the worker', async () => {
+  const relay = await startRelay(Number(inject('temporalAddress').split(':')[1]));
+  onTestFinished(() => relay.close());
+  const { api, id, server } = await startServed([callTo('pay', { to: 'Ann' })], {
+    TEMPORAL_ADDRESS: `127.0.0.1:${relay.port}`,
+  });
+  await api('/runs', { prompt: `Pay ${id}`, id });
+  const { page } = await openPage(`${server.url}/#run=${id}`);
+  const list = (await openPage(`${server.url}/#search=${id}`)).page;
+  for (const each of [page, list]) await each.getByText('Needs your approval').waitFor();
+
+  relay.set('drop');
+  for (const each of [page, list])
+    await expectText(each.getByRole('alert')).toMatch(/^The server cannot reach Temporal\./);
+  await expectText(page.locator('.activity')).toMatch(/^Not live/);
+  relay.set('pass');
+  await expectText(page.locator('.activity')).toMatch(/^Needs your approval/);
 });

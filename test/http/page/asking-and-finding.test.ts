@@ -25,6 +25,9 @@ test('a refusal shows beside its field, what was typed is kept, and a lost reply
   await expectRefusal('Question', /is empty/);
   await page.getByLabel('Question').fill(`When? ${id}`);
   await page.getByLabel('Budget').fill('90');
+  await page.getByRole('link', { name: 'Runs' }).click();
+  await page.getByRole('heading', { name: 'Runs' }).waitFor();
+  await page.goBack();
   await expectRefusal('Budget', /has no unit/);
   await expectSound(page, 'form');
   await page.getByLabel('Time limit').selectOption('deadline');
@@ -75,6 +78,7 @@ test('an ended run is asked again with its whole question and its context, and i
   await expectSound(page, 'form-resume');
   await button('Resume').click();
   await expectText(page.locator('.report')).toBe('Answer 3.');
+  await expectText(page.locator('.heading h1')).toMatch(/^Resumed: When\? Think well/);
   await page.getByText('Instructions, and any earlier conversation').click();
   await expectText(page.locator('.transcript')).toMatch(/Serve u42\..*When\?.*Answer 2\./s);
 });
@@ -119,7 +123,12 @@ test('the list has questions, filters and pages in its address, and a batch is o
   expect(await rows.count()).toBe(3);
   await expectSound(page, 'list');
   await page.getByText('Batch ports').click();
-  await page.getByRole('link', { name: 'Is port 59 open?' }).waitFor();
+  const port = page.getByRole('link', { name: 'Is port 30 open?' });
+  await port.click();
+  await page.getByRole('heading', { name: 'Is port 30 open?' }).waitFor();
+  await page.goBack();
+  await expect.poll(() => isFocused(port), PATIENTLY).toBe(true);
+  expect((await port.boundingBox())!.y).toBeLessThan(800);
   await page.getByRole('link', { name: 'List and filter them all' }).click();
   await page.getByRole('link', { name: 'Older runs' }).click();
   await page.reload();

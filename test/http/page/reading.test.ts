@@ -100,7 +100,7 @@ test('a long run of the first release opens with a few requests and bars, and an
   await expectText(page.locator('.report')).toBe('Done.');
   expect(await page.locator('.step').count()).toBe(301);
   expect(await page.locator('.bar').count()).toBeLessThan(100);
-  expect(requests.filter((request) => request.includes('/api/'))).toHaveLength(2);
+  expect(requests.filter((request) => /\/api\/(?!.*\/tree)/.test(request))).toEqual([`GET /api/runs/${id}/text`]);
 
   await page.locator('.lane', { hasText: 'Tools' }).getByRole('button').first().focus();
   await page.keyboard.press('End');

@@ -55,17 +55,26 @@ test('hasty clicks approve one call, whose whole input was shown, and nothing mo
   expect({ posts: posts(), effects: await effects() }).toEqual({ posts: ['approve', 'deny'], effects: 'Ann' });
 });
 
-test('a button that has just moved under the pointer takes no click', async () => {
+test('a button that has just been uncovered, or has moved under the pointer, takes no click', async () => {
   const { page, button, posts } = await openRun([callTo('pay', { to: 'Ann' }, { to: 'Bob' }), hanging]);
+  async function approveJustAfter(first: string) {
+    await expect.poll(() => button('Approve pay 1.2').isEnabled(), PATIENTLY).toBe(true);
+    // Both clicks are in the page, so that a slow machine cannot put time between them.
+    await button(first).evaluate(async (pressed: any) => {
+      pressed.click();
+      await Promise.resolve();
+      pressed.ownerDocument.querySelector('[aria-label="Approve pay 1.2"]').click();
+    });
+  }
+  await page.setViewportSize({ width: 360, height: 400 });
+  await button('2 calls to approve').click();
+  await button('2 calls to approve').waitFor({ state: 'detached' });
+  await page.setViewportSize({ width: 1280, height: 1000 });
   await button('Approve pay 1.1').click();
+  await button('Cancel…').click();
+  await approveJustAfter('Go back');
   await button('Clear decided').click({ trial: true });
-  await button('Approve pay 1.2').click({ trial: true });
-  // Both clicks are in the page, so that a slow machine cannot put time between them.
-  await page.evaluate(`(async () => {
-    [...document.querySelectorAll('button')].find(({ textContent }) => textContent === 'Clear decided').click();
-    await Promise.resolve();
-    document.querySelector('[aria-label="Approve pay 1.2"]').click();
-  })()`);
+  await approveJustAfter('Clear decided');
   expect(await page.getByRole('article').count()).toBe(1);
   await button('Deny pay 1.2').click();
   await expectText(page.getByRole('article')).toContain('Denied.');

@@ -48,7 +48,8 @@ test('phases and sub-agents are a tree, a bar opens its call, and the ending say
   await page.keyboard.press('Escape');
   await expect.poll(() => isFocused(tools), PATIENTLY).toBe(true);
 
-  await api(`/runs/${id}/extend`, { deadline: new Date(Date.now() + 5000).toISOString() });
+  const deadline = new Date(Date.now() + 6000).toISOString();
+  expect((await api(`/runs/${id}/extend`, { deadline })).body).toMatchObject({ deadline });
   await page.getByText(/the run reached its deadline before it had an answer/).waitFor();
   await expectText(page.locator('.cuts')).toMatch(/Sub-agent helper › wait, step 2\s+Cut .*It may have had its effect/);
   await expectText(page.locator('.ending')).toMatch(
@@ -124,13 +125,18 @@ test('news takes away no focus, selection, fold or scroll position, and nothing 
   expect(await isFocused(page.getByLabel('Search the transcript'))).toBe(true);
   expect(await page.locator('.transcript dd', { hasText: 'one' }).isVisible()).toBe(true);
   expect(await top()).toBe(before.top);
-  expect(requests.slice(before.requests)).toEqual([]);
+  expect(requests.slice(before.requests).filter((request) => !/tree\?after=[1-9]/.test(request))).toEqual([]);
 
   await page.getByText('The first draft.').selectText();
+  await page.route('**/text', (route) => route.abort());
   answer.open();
+  await expectText(page.locator('#answer')).toMatch(
+    /^Draft.*its final text has not come yet.*The server does not answer/s,
+  );
+  await page.unroute('**/text');
   await button('Show the newer text').waitFor();
   expect(await page.evaluate(selected)).toContain('The first draft.');
-  await button('Show the newer text').click();
+  await button('Show the newer text').press('Enter');
   await expectText(page.locator('.report')).toBe('The answer.');
 });
 
@@ -148,4 +154,19 @@ test('text that is selected as it streams stays selected', async () => {
   expect(await page.evaluate(selected)).toBe('First words.');
   await page.evaluate('getSelection().removeAllRanges()');
   await expectText(page.locator('.writing')).toBe('Other words.');
+});
+
+test('an answer that is retried and continued streams as one text, and its step is not called failed', async () => {
+  const { open, opened } = gate();
+  const { api, id, server } = await startServed([
+    { status: 500 },
+    { text: 'First half, ', finishReason: 'length', holdEnd: opened },
+    { text: 'second half.', end: 'hang' },
+  ]);
+  await api('/runs', { prompt: 'Go.', id });
+  const { page } = await openPage(`${server.url}/#run=${id}`);
+  await page.locator('.writing', { hasText: 'First half,' }).waitFor();
+  open();
+  await expectText(page.locator('.writing')).toBe('First half, second half.');
+  await expectText(page.locator('.step')).toMatch(/^Step 1\s+Model\s+Retried/);
 });
