@@ -1,6 +1,6 @@
 import { condition, workflowInfo } from '@temporalio/workflow';
 import type { QueriedStatus } from '../src/contract/names.ts';
-import { applyEvent } from '../src/core/apply-event.ts';
+import { applyEventAbridging } from '../src/core/apply-event.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import type { CutReason, EventBody } from '../src/core/events.ts';
 import type { Policy } from '../src/core/policy.ts';
@@ -73,7 +73,7 @@ export class Run {
 
   emit(body: EventBody): void {
     const event = { ...body, at: Date.now() };
-    this.#state = applyEvent(body.type === 'model_call_started' ? abridge(this.#state) : this.#state, event);
+    this.#state = applyEventAbridging(this.#state, event);
     this.log.add(event);
     this.clock.observe();
   }

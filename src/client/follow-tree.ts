@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { childRunId } from '../core/children.ts';
+import { callPath, childRunId } from '../core/children.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { followEventsWithPauses, type RunEvent } from './follow-events.ts';
@@ -85,7 +85,7 @@ export async function followTree(root: RunSource, from: Map<string, string>, lis
   }
 
   async function give(path: string, branch: Branch, event: RunEvent): Promise<void> {
-    const below = 'id' in event ? [path, event.id].filter(Boolean).join(':') : '';
+    const below = 'id' in event ? callPath(path, event.id) : '';
     const ended = event.type === 'tool_call_ended' && branches.get(below);
     if (ended && !signal.aborted) {
       ended.isAwaited = true;

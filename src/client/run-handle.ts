@@ -21,7 +21,7 @@ import {
 } from './chat/ui-stream.ts';
 import { followEvents, type FollowOptions, type RunEvent } from './follow-events.ts';
 import { ownerOf, statusWithChildren } from './child-runs.ts';
-import { errorOf, unknownRun } from './run-errors.ts';
+import { errorOf } from './run-errors.ts';
 import { instantText } from './run-options.ts';
 import type { RunSource } from './run-source.ts';
 import { sendControl, whileOpen } from './send-control.ts';
@@ -103,9 +103,7 @@ export class RunHandle<Output = string> {
 
   /** The names of the files that the run has saved. */
   async artifacts(): Promise<string[]> {
-    const { record } = this.#source;
-    if (!(await record.readHeader()) && !(await this.#source.describeIfReachable())) throw unknownRun(this.id);
-    return record.artifacts.list();
+    return (await this.#source.requireRecord()).artifacts.list();
   }
 
   /** The bytes of one of `artifacts()`. */

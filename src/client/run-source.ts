@@ -97,6 +97,12 @@ export class RunSource {
     return this.#ifReachable(() => this.#describe());
   }
 
+  /** The run's record, which is empty if no worker has seen the run yet. Throws if there is no such run. */
+  async requireRecord(): Promise<RunRecord> {
+    if ((await this.record.readHeader()) || (await this.describeIfReachable())) return this.record;
+    throw unknownRun(this.runId);
+  }
+
   async status(): Promise<RunStatus<unknown>> {
     return this.statusBy(await this.describeIfReachable());
   }

@@ -1,10 +1,11 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
-import { applyEvent } from '../core/apply-event.ts';
+import { applyEventAbridging } from '../core/apply-event.ts';
+import { callPath } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
-import { abridge, initialState, type RunState } from '../core/run-state.ts';
+import { initialState, type RunState } from '../core/run-state.ts';
 import { patternOf } from '../core/text.ts';
 import { thoughtsIn } from '../store/call-text.ts';
 import { unlessDamaged } from '../store/folder.ts';
@@ -112,8 +113,7 @@ async function searchRun(record: RunRecord, path: string, pattern: RegExp): Prom
       matchedSteps.add(step);
     }
     if (event.type !== 'tool_call_started' || event.runId === undefined) continue;
-    const below = [path, event.id].filter(Boolean).join(':');
-    matches.push(...(await searchRun(record.sibling(event.runId), below, pattern)));
+    matches.push(...(await searchRun(record.sibling(event.runId), callPath(path, event.id), pattern)));
   }
   return matches;
 }
@@ -124,7 +124,7 @@ function withSteps(log: LogEvent[]): { event: LogEvent; step: number }[] {
   return log.map((event) => {
     if (event.type === 'run_started') state = initialState(event);
     const step = event.type === 'run_started' ? 0 : 'id' in event ? Number.parseInt(event.id) : state.steps + 1;
-    state = applyEvent(event.type === 'model_call_started' ? abridge(state) : state, event);
+    state = applyEventAbridging(state, event);
     return { event, step };
   });
 }

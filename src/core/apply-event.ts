@@ -5,7 +5,7 @@ import { withFinding } from './partial-work.ts';
 import { isSetAside, withPhaseEnded, withPhaseStarted, withUserMessage } from './phases.ts';
 import { addLatency } from './reserve.ts';
 import { missesAfterReply, withFailure } from './retry.ts';
-import { promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
+import { abridge, promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
 import { estimateTokens } from './text.ts';
 import { account } from './time-account.ts';
 import { addUsage, type Usage } from './usage.ts';
@@ -14,6 +14,11 @@ type Changes = Partial<RunState>;
 
 export function applyEvent(state: RunState, event: LogEvent): RunState {
   return { ...state, time: account(state, event), ...changes(state, event) };
+}
+
+/** The same for a caller that needs only the latest tool calls. It drops the old ones between steps, so no event costs more. */
+export function applyEventAbridging(state: RunState, event: LogEvent): RunState {
+  return applyEvent(event.type === 'model_call_started' ? abridge(state) : state, event);
 }
 
 /**

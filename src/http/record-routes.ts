@@ -1,6 +1,5 @@
 import { z } from 'zod';
 import { bestText, printableText } from '../client/best-text.ts';
-import { unknownRun } from '../client/run-errors.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunSource } from '../client/run-source.ts';
 import {
@@ -86,7 +85,7 @@ export const RECORD_ROUTES: Route[] = [
     summary:
       "Gives what came before a run's first step, as text: its instructions, and any conversation that it started from.",
     reply: Opening,
-    handle: async ({ source }) => readOpening(await recordOf(source())),
+    handle: async ({ source }) => readOpening(await source().requireRecord()),
   }),
   route({
     name: 'getModelCall',
@@ -98,7 +97,7 @@ export const RECORD_ROUTES: Route[] = [
       const call = context.req.param('call')!;
       if (!/^[1-9]\d{0,8}$/.test(call))
         throw invalidInput(`${quote(call)} is not a model call. Give an event's "call".`);
-      return readModelCall(await recordOf(source()), Number(call));
+      return readModelCall(await source().requireRecord(), Number(call));
     },
   }),
   route({
@@ -112,7 +111,7 @@ export const RECORD_ROUTES: Route[] = [
       const call = context.req.param('call')!;
       if (!/^\d{1,9}\.\d{1,9}$/.test(call))
         throw invalidInput(`${quote(call)} is not a tool call. Give an id such as 3.1.`);
-      const result = await readToolResult(await recordOf(source()), call);
+      const result = await readToolResult(await source().requireRecord(), call);
       if (result) return result;
       throw new TimeboxError('unknown_call', `No tool has given a result for call ${call}. Look in the run's events.`);
     },
@@ -124,7 +123,8 @@ export const RECORD_ROUTES: Route[] = [
     summary: 'Finds the steps of a run and of its children that hold a text.',
     query: { text: 'What to find, in any case' },
     reply: Matches,
-    handle: async ({ context, source }) => searchTranscript(await recordOf(source()), context.req.query('text') ?? ''),
+    handle: async ({ context, source }) =>
+      searchTranscript(await source().requireRecord(), context.req.query('text') ?? ''),
   }),
   route({
     name: 'getBestText',
@@ -147,12 +147,6 @@ export const RECORD_ROUTES: Route[] = [
     },
   }),
 ];
-
-/** Throws unless the run exists. The record of a run that no worker has seen yet is empty. */
-async function recordOf(source: RunSource): Promise<RunSource['record']> {
-  if ((await source.record.readHeader()) || (await source.describeIfReachable())) return source.record;
-  throw unknownRun(source.runId);
-}
 
 async function readRequest(source: RunSource): Promise<z.infer<typeof RunRequest>> {
   const first = (await source.record.batch(0).read()) ?? (await source.log(await source.describeIfReachable()));

@@ -8,7 +8,7 @@ import { askAddress } from './address.ts';
 import { useRun } from './follow-run.ts';
 import type { Run, Span } from './run-tree.ts';
 import { Button } from './widgets.tsx';
-import { lineageOf, STAGES, standingOf, titleOf } from './wording.ts';
+import { placedIn, STAGES, standingOf, titleOf } from './wording.ts';
 
 const MOST_CUTS_LISTED = 5;
 const PHASE_FILLS = 4;
@@ -57,7 +57,7 @@ function Cuts(): VNode {
         {latest.map((span) => (
           <li key={span.key}>
             <Button class="link" onPress={() => open([span])}>
-              {[lineageOf(span.run), titleOf(span)].filter(Boolean).join(' › ')}
+              {placedIn(span.run, titleOf(span))}
             </Button>
             <small class="faint">
               {standingOf(span, true).text}.

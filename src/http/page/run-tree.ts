@@ -1,8 +1,8 @@
-import { applyEvent } from '../../core/apply-event.ts';
-import { childRunId } from '../../core/children.ts';
+import { applyEventAbridging } from '../../core/apply-event.ts';
+import { callPath } from '../../core/children.ts';
 import type { EventOf, LogEvent } from '../../core/events.ts';
 import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
-import { abridge, initialState, toolCallId, type RunState } from '../../core/run-state.ts';
+import { initialState, toolCallId, type RunState } from '../../core/run-state.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
 
 /** A message of the stream of a run's tree. */
@@ -110,7 +110,7 @@ export class Run {
   take(event: LogEvent): void {
     if (event.type === 'run_started') [this.started, this.state] = [event, initialState(event)];
     const before = this.state!;
-    this.state = applyEvent(event.type === 'model_call_started' ? abridge(before) : before, event);
+    this.state = applyEventAbridging(before, event);
     const { at } = event;
 
     switch (event.type) {
@@ -249,9 +249,8 @@ export class RunTree {
   }
 }
 
-/** A call as the API names it to the run at the top: `2.1:1.3` is call 1.3 of the child that call 2.1 started. */
 export function pathOf({ run, id }: ToolCall): string {
-  return run.path === '' ? id : childRunId(run.path, id);
+  return callPath(run.path, id);
 }
 
 export function isOpen(span: Span): boolean {

@@ -14,7 +14,7 @@ import {
 import { useRun } from './follow-run.ts';
 import type { Run, Step } from './run-tree.ts';
 import { Button, Fold, Pending, Pill } from './widgets.tsx';
-import { count, lineageOf, listNames, nameOf, standingOf, type Standing } from './wording.ts';
+import { count, listNames, nameOf, placedIn, standingOf, type Standing } from './wording.ts';
 
 /** The browser skips the layout of a group that is off the screen, which costs less than to watch every step for that. */
 const STEPS_IN_GROUP = 50;
@@ -78,9 +78,7 @@ function Matches({ search }: { search: { text: string } }): VNode {
         if (run === undefined || (number > 0 && step === undefined)) return null;
         const summary = (
           <span class="match">
-            <strong>
-              {[lineageOf(run), number === 0 ? 'Before the first step' : `Step ${number}`].filter(Boolean).join(' › ')}
-            </strong>{' '}
+            <strong>{placedIn(run, number === 0 ? 'Before the first step' : `Step ${number}`)}</strong>{' '}
             <span class="faint" dir="auto">
               <Marked text={excerpt} />
             </span>

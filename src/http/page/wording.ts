@@ -185,7 +185,12 @@ export function titleOf(span: Span): string {
 
 /** Such as `Phase gather › Sub-agent reader`. It is empty for the run at the top. */
 export function lineageOf({ call }: Run): string {
-  return call ? [lineageOf(call.run), nameOf(call)].filter(Boolean).join(' › ') : '';
+  return call ? placedIn(call.run, nameOf(call)) : '';
+}
+
+/** The name of something in `run`, after the phases and sub-agents that lead to it. */
+export function placedIn(run: Run, name: string): string {
+  return run.call ? `${lineageOf(run)} › ${name}` : name;
 }
 
 /** How a span stands. `isOver` is for a run whose end is known before its log has it. */

@@ -5,7 +5,7 @@ import { useModelCall } from './call-details.tsx';
 import { useRun } from './follow-run.ts';
 import { isOpen, type ModelCall } from './run-tree.ts';
 import { hasSelection, useHeld } from './widgets.tsx';
-import { lineageOf, titleOf } from './wording.ts';
+import { placedIn, titleOf } from './wording.ts';
 
 /** What a model is writing, or wrote last. The box follows the text's end, unless the user has scrolled up in it. */
 export function Writing(): VNode | null {
@@ -27,7 +27,7 @@ export function Writing(): VNode | null {
   }, [shown]);
   if (shown === undefined) return null;
 
-  const who = [lineageOf(shown.writer.run), titleOf(shown.writer)].filter(Boolean).join(' › ');
+  const who = placedIn(shown.writer.run, titleOf(shown.writer));
   const doing =
     shown !== latest
       ? 'Paused for reading'
