@@ -1,7 +1,6 @@
 import { invalidInput } from '../core/errors.ts';
 import { clip } from '../core/text.ts';
 import type { Agent } from './agent.ts';
-import { validate } from './validate.ts';
 
 /**
  * A run's context as an agent's code gets it: after the agent's `contextSchema`, if it has one. Each caller gets a copy,
@@ -12,6 +11,7 @@ import { validate } from './validate.ts';
 export async function parseContext({ name, contextSchema }: Agent, context: unknown): Promise<unknown> {
   const value = structuredClone(context);
   if (contextSchema === undefined) return value;
+  const { validate } = await import('./validate.ts');
   const checked = await validate(contextSchema, value);
   if ('value' in checked) return checked.value;
   if (value === undefined) throw invalidInput(`Agent "${name}" needs a context. Give the run one.`);

@@ -1,11 +1,12 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { AFTER_RUN_WORKFLOW, afterRunId } from '../contract/names.ts';
 import { rootRunId } from '../core/children.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { readDescendants } from '../store/read-run.ts';
 import { isOpen, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** The longest is below the first wait between two attempts at a delivery, so that a poll falls in that wait. */
 const POLL_MS = { first: 20, longest: 500 };
@@ -67,7 +68,7 @@ async function describeAfterRun(client: Client, runId: string): Promise<Descript
   try {
     return await client.workflow.getHandle(afterRunId(runId)).describe();
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
+    if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
     throw error;
   }
 }
@@ -77,6 +78,7 @@ export async function awaitWorkflow(client: Client, workflowId: string): Promise
   try {
     await client.workflow.getHandle(workflowId).result();
   } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError || error instanceof WorkflowFailedError)) throw error;
+    if (!(isTemporalError(error, 'WorkflowNotFoundError') || isTemporalError(error, 'WorkflowFailedError')))
+      throw error;
   }
 }

@@ -1,6 +1,5 @@
 import { setMaxListeners } from 'node:events';
-import { WorkflowFailedError, WorkflowNotFoundError } from '@temporalio/client';
-import { optionalTsToMs } from '@temporalio/common';
+import { optionalTsToMs } from '@temporalio/common/time';
 import { systemClock } from '../agent/clock.ts';
 import { REMAINING_QUERY } from '../contract/names.ts';
 import { hasPassed, timeLeft } from '../core/budget.ts';
@@ -9,6 +8,7 @@ import { ownWorkerOf } from './own-workers.ts';
 import { isOutage, ping } from './reach-server.ts';
 import { isOpen } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 import { within } from './within.ts';
 
 /** Most results come within this long of the deadline, and nothing is asked for them. */
@@ -81,7 +81,8 @@ async function untilClosed(source: RunSource, signal: AbortSignal): Promise<Read
       const result = await pollForResult(source, signal);
       if (result) return () => source.filledIn(result);
     } catch (error) {
-      if (error instanceof WorkflowFailedError || error instanceof WorkflowNotFoundError) return () => source.status();
+      if (isTemporalError(error, 'WorkflowFailedError') || isTemporalError(error, 'WorkflowNotFoundError'))
+        return () => source.status();
       if (!isOutage(error)) throw error;
       await systemClock.sleep(RETRY_PAUSE_MS, signal);
     }

@@ -1,5 +1,5 @@
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { tsToDate } from '@temporalio/common';
+import type { Client } from '@temporalio/client';
+import { tsToDate } from '@temporalio/common/time';
 import pLimit from 'p-limit';
 import { HOST_QUEUE, MEMO_FIELD, RUN_WORKFLOW } from '../contract/names.ts';
 import { hasPassed } from '../core/budget.ts';
@@ -24,6 +24,7 @@ import {
   type ListedWorkflow,
 } from './run-description.ts';
 import { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 const CONCURRENT_RUNS = 50;
 /** Temporal's list of workflows runs a moment behind, so this many of the runs that it calls open are asked about singly. */
@@ -183,7 +184,7 @@ export async function statusOrNothing(
     // With no worker, each level of children would take seconds more to say the same.
     return status.workerUnavailable ? status : await withChildren(source, status);
   } catch (error) {
-    if (!(error instanceof TimeboxError || error instanceof WorkflowNotFoundError)) throw error;
+    if (!(error instanceof TimeboxError || isTemporalError(error, 'WorkflowNotFoundError'))) throw error;
     return undefined;
   }
 }

@@ -2,8 +2,9 @@
 // paused one for ever, and a plain timeout would also fail the long polls and the slow requests of a healthy one.
 import { setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { isGrpcServiceError, ServiceError, type Client, type Connection } from '@temporalio/client';
+import type { Client, Connection } from '@temporalio/client';
 import { TimeboxError } from '../core/errors.ts';
+import { grpcCodeOf, isTemporalError } from './temporal-errors.ts';
 import { within } from './within.ts';
 
 /** How long a server may answer nothing before a caller does without it, by what the caller has in its place. */
@@ -13,7 +14,7 @@ export const SILENCE_MS = { withAnswer: 200, withRecord: 750, withNothing: 5000 
 const PING_AFTER_MS = { least: 100, most: 1000 };
 const PING_TIMEOUT_MS = 10_000;
 /** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */
-const OUTAGE_CODES = new Set<number>([1, 4, 8, 14]);
+const OUTAGE_CODES = new Set<number | undefined>([1, 4, 8, 14]);
 
 /** Callers that ask at about the same time share a ping, so that a slow server is not made slower. */
 const pings = new WeakMap<Client, { sentAt: number; answered: Promise<true> }>();
@@ -34,7 +35,7 @@ export function ping(client: Client): Promise<true> {
     // The signal of the caller that happens to send the ping must not cancel it for the others.
     client.withAbortSignal(new AbortController().signal, send).then(
       () => resolve(true),
-      (error: unknown) => isGrpcServiceError(error) && !isOutage(error) && resolve(true),
+      (error: unknown) => grpcCodeOf(error) !== undefined && !isOutage(error) && resolve(true),
     );
   });
   pings.set(client, { sentAt: performance.now(), answered });
@@ -70,7 +71,7 @@ export async function whileReachable<Value>(
     return await Promise.race([client.withAbortSignal(settled.signal, request), watch()]);
   } catch (error) {
     if (isOutage(error)) throw unreachable(address, error);
-    throw error instanceof ServiceError && isUnreachable(error.cause) ? error.cause : error;
+    throw isTemporalError(error, 'ServiceError') && isUnreachable(error.cause) ? error.cause : error;
   } finally {
     settled.abort();
   }
@@ -89,6 +90,6 @@ export function isUnreachable(error: unknown): boolean {
 
 /** Whether a request failed in a way that says nothing of the request, and may be sent again. */
 export function isOutage(error: unknown): boolean {
-  const cause = error instanceof ServiceError ? error.cause : error;
-  return isGrpcServiceError(cause) && OUTAGE_CODES.has(cause.code);
+  const cause = isTemporalError(error, 'ServiceError') ? error.cause : error;
+  return OUTAGE_CODES.has(grpcCodeOf(cause));
 }

@@ -1,4 +1,4 @@
-import { WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { AFTER_RUN_WORKFLOW, afterRunId, MEMO_FIELD, RUN_WORKFLOW, type RunMemo } from '../contract/names.ts';
 import { isChildId, rootRunId } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
@@ -10,6 +10,7 @@ import type { Store } from '../store/store.ts';
 import { isOpen, type Description } from './run-description.ts';
 import { RunStateError, unknownRun } from './run-errors.ts';
 import { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** Deletes an ended run and its children, from the store and from Temporal. */
 export async function removeRun(client: Client, store: Store, id: string): Promise<void> {
@@ -108,7 +109,7 @@ async function describe(client: Client, workflowId: string): Promise<Description
     const description = await client.workflow.getHandle(workflowId).describe();
     return [RUN_WORKFLOW, AFTER_RUN_WORKFLOW].includes(description.type) ? description : undefined;
   } catch (error) {
-    if (error instanceof WorkflowNotFoundError) return undefined;
+    if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
     throw error;
   }
 }

@@ -1,4 +1,4 @@
-import { WorkflowFailedError, WorkflowNotFoundError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { RUN_WORKFLOW, STATUS_QUERY, type QueriedStatus } from '../contract/names.ts';
 import { hasPassed, timeLeft } from '../core/budget.ts';
 import type { LogEvent } from '../core/events.ts';
@@ -25,6 +25,7 @@ import {
   type ListedWorkflow,
 } from './run-description.ts';
 import { unknownRun } from './run-errors.ts';
+import { isTemporalError } from './temporal-errors.ts';
 import { within } from './within.ts';
 
 /** A query that no worker takes up would hang. */
@@ -196,7 +197,7 @@ export class RunSource {
     const found = await this.client.workflow
       .getHandle(this.runId)
       .describe()
-      .catch((error: unknown) => (error instanceof WorkflowNotFoundError ? undefined : Promise.reject(error)));
+      .catch((error: unknown) => (isTemporalError(error, 'WorkflowNotFoundError') ? undefined : Promise.reject(error)));
     const description = found?.type === RUN_WORKFLOW ? await withMemo(this.client, found) : undefined;
     this.#sighting = isOpen(description) ? { workflow: description, at } : undefined;
     return description;
@@ -272,7 +273,7 @@ export class RunSource {
       const { reason, error, forced, cutStage } = await resultOf(this.client, description);
       return { reason, error: error ?? undefined, forced, stage: cutStage ?? undefined };
     } catch (error) {
-      if (!(error instanceof WorkflowFailedError)) throw error;
+      if (!isTemporalError(error, 'WorkflowFailedError')) throw error;
       const reason = description.status.name === 'FAILED' ? 'invalid_input' : 'terminated';
       return { reason, error: rootMessage(error) };
     }

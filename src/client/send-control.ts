@@ -1,9 +1,3 @@
-import {
-  ApplicationFailure,
-  WorkflowNotFoundError,
-  WorkflowUpdateFailedError,
-  WorkflowUpdateRPCTimeoutOrCancelledError,
-} from '@temporalio/client';
 import { CONTROL } from '../contract/names.ts';
 import type { Control } from '../core/control.ts';
 import { TimeboxError } from '../core/errors.ts';
@@ -12,6 +6,7 @@ import { quote } from '../core/text.ts';
 import { isOpen } from './run-description.ts';
 import { RunStateError } from './run-errors.ts';
 import type { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** Long enough for a dead worker's runs to pass to a live one. */
 const UPDATE_TIMEOUT_MS = 15_000;
@@ -23,11 +18,12 @@ export async function sendControl({ client, runId }: RunSource, control: Control
       client.workflow.getHandle(runId).executeUpdate<RunStatus<unknown>, [Control]>(CONTROL, { args: [control] }),
     );
   } catch (error) {
-    if (error instanceof WorkflowUpdateRPCTimeoutOrCancelledError) {
+    if (isTemporalError(error, 'WorkflowUpdateRPCTimeoutOrCancelledError')) {
       const message = `No worker answered for run ${quote(runId)}. Attach to it or start one, then check its status: the request may yet apply.`;
       throw new TimeboxError('worker_unavailable', message);
     }
-    if (!(error instanceof WorkflowUpdateFailedError && error.cause instanceof ApplicationFailure)) throw error;
+    if (!(isTemporalError(error, 'WorkflowUpdateFailedError') && isTemporalError(error.cause, 'ApplicationFailure')))
+      throw error;
     const { type, message } = error.cause;
     throw type === 'invalid_input' ? new TimeboxError(type, message) : new RunStateError(message);
   }
@@ -38,7 +34,7 @@ export async function whileOpen<Value>(source: RunSource, send: () => Promise<Va
   try {
     if (isOpen(await source.describe())) return await send();
   } catch (error) {
-    if (!(error instanceof WorkflowNotFoundError)) throw error;
+    if (!isTemporalError(error, 'WorkflowNotFoundError')) throw error;
   }
   const { status } = await source.status();
   throw new RunStateError(`Run ${quote(source.runId)} has already ended (${status}). Resume it, or start a new run.`);

@@ -1,5 +1,4 @@
-import { isSpanContextValid, trace } from '@opentelemetry/api';
-import { WorkflowExecutionAlreadyStartedError, type Client } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import type { Agent } from '../agent/agent.ts';
 import { parseContext } from '../agent/run-context.ts';
 import { HOST_QUEUE, RUN_WORKFLOW } from '../contract/names.ts';
@@ -14,6 +13,7 @@ import { RunHandle } from './run-handle.ts';
 import { memoOf } from './run-description.ts';
 import { prepareRun, type RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
 const WORKFLOW_TASK_TIMEOUT_MS = 4000;
@@ -109,7 +109,7 @@ export async function startRun<Output>(
   if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
   await chat?.store(source.record);
   // These are not in the input, since a worker of an earlier release refuses a field there that it does not know.
-  const origin = { isHosted: HOST_QUEUE.test(taskQueue) || undefined, traceparent: traceparentOf(options) };
+  const origin = { isHosted: HOST_QUEUE.test(taskQueue) || undefined, traceparent: await traceparentOf(options) };
   await (workerClient ?? client).workflow
     .start(RUN_WORKFLOW, {
       workflowId: id,
@@ -121,14 +121,15 @@ export async function startRun<Output>(
       workflowIdReusePolicy: 'REJECT_DUPLICATE',
     })
     .catch((error: unknown) =>
-      Promise.reject(error instanceof WorkflowExecutionAlreadyStartedError ? takenId(id) : error),
+      Promise.reject(isTemporalError(error, 'WorkflowExecutionAlreadyStartedError') ? takenId(id) : error),
     );
   source.noteStarted(memo);
   return new RunHandle(source);
 }
 
 /** A `traceparent` that is malformed is ignored, as the W3C standard asks: it often comes from a stranger's request. */
-function traceparentOf({ traceparent }: RunOptions): string | undefined {
+async function traceparentOf({ traceparent }: RunOptions): Promise<string | undefined> {
+  const { isSpanContextValid, trace } = await import('@opentelemetry/api');
   const [, traceId = '', spanId = '', flags = ''] = TRACEPARENT.exec(String(traceparent).trim()) ?? [];
   const given = { traceId, spanId, traceFlags: Number.parseInt(flags, 16) };
   const span = [given, trace.getActiveSpan()?.spanContext()].find((each) => each && isSpanContextValid(each));

@@ -5,7 +5,6 @@ import { agentOf } from '../agent/sub-agent.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { rateLimit, rateLimitOf } from '../models/rate-limit.ts';
 import { chooseMethod, maxResultsFor } from '../research/method.ts';
-import { researchAgentOver } from '../research/research-agent.ts';
 import { indexDocuments, toolsOverIndex } from '../tools/documents/document-tools.ts';
 import type { IndexOptions, IndexThread } from '../tools/documents/index-thread.ts';
 import { hasChangedSince } from '../tools/documents/list-documents.ts';
@@ -56,6 +55,7 @@ export class AgentBuilder {
       const index = await this.#useIndex(launch.files, makesCalls ? launch.embed : undefined, releases);
       const { method, web } = launch;
       if (own === undefined) {
+        const { researchAgentOver } = await import('../research/research-agent.ts');
         const options = { ...models, method, web, tools: mcpTools };
         const builtIn = researchAgentOver(options, (cite, { maxResults }) =>
           index ? toolsOverIndex(index, { cite, maxResults }) : {},

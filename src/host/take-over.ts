@@ -1,9 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
-import { isGrpcServiceError, WorkflowNotFoundError, type Client } from '@temporalio/client';
-import { optionalTsToMs } from '@temporalio/common';
+import type { Client } from '@temporalio/client';
+import { optionalTsToMs } from '@temporalio/common/time';
 import { isOpen, type Description } from '../client/run-description.ts';
 import type { RunSource } from '../client/run-source.ts';
+import { grpcCodeOf, isTemporalError } from '../client/temporal-errors.ts';
 import { afterRunId, HOST_QUEUE, MOVE_SIGNAL, MOVED_TO_FIELD, REMAINING_QUERY } from '../contract/names.ts';
 import { commandOf } from '../local-server/processes.ts';
 import { readDescendants } from '../store/read-run.ts';
@@ -13,7 +14,7 @@ const OWN_QUEUE_PREFIX = 'timebox-own-';
 /** A process that answers no query, or takes no task, for this long is taken for gone. One that can be seen to live has longer. */
 const SILENCE_MS = { unseen: 3000, alive: 15_000 };
 /** gRPC's DEADLINE_EXCEEDED, and the FAILED_PRECONDITION with which Temporal says that nobody polls a queue. */
-const UNANSWERED_CODES = new Set<number>([4, 9]);
+const UNANSWERED_CODES = new Set<number | undefined>([4, 9]);
 /** The state of a workflow task or an activity that no worker has taken, in Temporal's protocol. */
 const SCHEDULED = 1;
 
@@ -180,10 +181,10 @@ function ignoresQuery(client: Client, workflowId: string, silenceMs: number): Pr
   const query = (): Promise<unknown> => client.workflow.getHandle(workflowId).query(REMAINING_QUERY);
   return client.withDeadline(Date.now() + silenceMs, query).then(
     () => false,
-    ({ cause }: Error) => isGrpcServiceError(cause) && UNANSWERED_CODES.has(cause.code),
+    ({ cause }: Error) => UNANSWERED_CODES.has(grpcCodeOf(cause)),
   );
 }
 
 function unlessNotFound(error: unknown): undefined {
-  if (!(error instanceof WorkflowNotFoundError)) throw error;
+  if (!isTemporalError(error, 'WorkflowNotFoundError')) throw error;
 }

@@ -4,11 +4,12 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { Client, WorkflowNotFoundError } from '@temporalio/client';
+import type { Client } from '@temporalio/client';
 import { registerAgents } from '../agent/agent-registry.ts';
 import type { Agent } from '../agent/agent.ts';
 import { addOwnWorker } from '../client/own-workers.ts';
 import type { RunHandle } from '../client/run-handle.ts';
+import { isTemporalError } from '../client/temporal-errors.ts';
 import { TimeboxClient } from '../client/timebox-client.ts';
 import { afterRunId } from '../contract/names.ts';
 import { parseDuration, type Duration } from '../core/duration.ts';
@@ -17,7 +18,6 @@ import { directoryStore } from '../store/directory-store.ts';
 import type { Store } from '../store/store.ts';
 import { BusyWorkflows } from './busy-workflows.ts';
 import { LeakedLocks } from './leaked-locks.ts';
-import { startSkippingWorker } from './skipping-worker.ts';
 import { startTestServer, type TestServer } from './test-server.ts';
 
 const QUIET_MS = 150;
@@ -58,6 +58,8 @@ export interface TestEnvironment extends Pick<TimeboxClient, 'start' | 'get'>, A
 export async function startTestEnvironment(options: TestEnvironmentOptions): Promise<TestEnvironment> {
   const { agents, outages = false } = options;
   registerAgents(agents);
+  const { Client } = await import('@temporalio/client');
+  const { startSkippingWorker } = await import('./skipping-worker.ts');
   const server = options.server ?? (await startTestServer());
   const directory = await mkdtemp(join(tmpdir(), 'timebox-test-'));
   const store = directoryStore(directory);
@@ -105,7 +107,7 @@ export async function startTestEnvironment(options: TestEnvironmentOptions): Pro
     try {
       return (await client.workflow.getHandle(workflowId).describe()).status.name === 'RUNNING';
     } catch (error) {
-      if (error instanceof WorkflowNotFoundError) return false;
+      if (isTemporalError(error, 'WorkflowNotFoundError')) return false;
       throw error;
     }
   }

@@ -1,14 +1,13 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
-import { TestWorkflowEnvironment, type EphemeralServerExecutable } from '@temporalio/testing';
+import type { EphemeralServerExecutable, TestWorkflowEnvironment } from '@temporalio/testing';
 import which from 'which';
 import { TimeboxError } from '../core/errors.ts';
 import { cachedInstall } from '../home/cached-install.ts';
 import { cacheDirectory } from '../home/directories.ts';
 import { failureReason } from '../local-server/failure-reason.ts';
 import { runProgram } from '../local-server/run-program.ts';
-import { installQuietRuntime } from '../worker/create-worker.ts';
 import { ServerTime } from './server-time.ts';
 import { SkippingClock } from './skipping-clock.ts';
 
@@ -80,6 +79,7 @@ export class TestServer implements AsyncDisposable {
 
 /** Starts a server for several test environments to use in turn, which saves each of them a second or two. */
 export async function startTestServer(): Promise<TestServer> {
+  const { installQuietRuntime } = await import('../worker/create-worker.ts');
   installQuietRuntime();
   const temporal = await startTimeSkippingServer();
   const time = new ServerTime(temporal);
@@ -110,6 +110,7 @@ exec java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData \\
  * download. Throws `test_server_unavailable` where neither can be had. End it with `teardown()`.
  */
 export async function startTimeSkippingServer(): Promise<TestWorkflowEnvironment> {
+  const { TestWorkflowEnvironment } = await import('@temporalio/testing');
   const failures: string[] = [];
   for (const [name, source] of Object.entries({ Maven: fromMaven, "the SDK's download": fromSdk })) {
     try {
