@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { describeStrayKeys } from '../agent/ai-sdk-settings.ts';
 import { checkIsJson } from '../agent/run-context.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
-import { checkRunInput, type RunInput } from '../contract/run-input.ts';
+import { checkRunInput, checkSettings, type RunInput } from '../contract/run-input.ts';
 import { isChildId } from '../core/children.ts';
 import type { Duration } from '../core/duration.ts';
 import { invalidInput } from '../core/errors.ts';
@@ -100,6 +100,7 @@ export function prepareRun(
   if (deadline !== null && deadline <= now) {
     throw invalidInput(`deadline ${quote(input.deadline)} has passed. Give a later one, or a budget.`);
   }
+  if (deadline !== null) checkSettings(input, deadline - now);
   const limit = deadline !== null && input.deadline == null ? { budgetMs: deadline - now } : { deadline };
   const labels = Object.keys(input.labels ?? {}).length > 0 ? input.labels : undefined;
   const memo = { agent, ...limit, resumes: input.resume, labels, prompt: promptStart(input.prompt) };

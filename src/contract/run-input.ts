@@ -80,11 +80,18 @@ export function checkRunInput(input: RunInput, startedAt: number): number | null
   if (input.labels != null) checkLabels(input.labels);
 
   const deadline = resolveDeadline(input, startedAt);
+  // An outage can hold a start up while a deadline that is an instant comes nearer, so that a reserve which fitted when
+  // the caller asked no longer does. Such a run is not refused: it answers at once.
+  checkSettings(input, input.deadline == null && deadline !== null ? deadline - startedAt : Infinity);
+  return deadline;
+}
+
+/** Checks the settings of a run that has `budgetMs` to its deadline. */
+export function checkSettings(input: RunInput, budgetMs: number): void {
   const { reserve } = settingsOf(input);
-  if (typeof reserve === 'number' && deadline !== null && deadline > startedAt && reserve >= deadline - startedAt) {
+  if (typeof reserve === 'number' && reserve >= budgetMs) {
     throw invalidInput(`reserve ${quote(input.reserve)} leaves no time for work. Make it shorter than the budget.`);
   }
-  return deadline;
 }
 
 export function settingsOf({ reserve, countdown, draft }: RunInput): RunSettings {
