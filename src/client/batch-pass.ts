@@ -209,7 +209,9 @@ export class BatchPass {
       } catch (error) {
         const code = error instanceof TimeboxError ? error.code : undefined;
         const isLate = hasPassed(deadline, Date.now());
-        const isShareOver = options.deadline !== undefined && options.deadline <= new Date();
+        // A start that is slow can use up the share, or all of it but the reserve, and is then refused as invalid.
+        const reserveMs = typeof options.reserve === 'number' ? options.reserve : 0;
+        const isShareOver = hasPassed(options.deadline?.getTime() ?? null, Date.now() + reserveMs);
         if (code === 'invalid_input' && !isShareOver) return outcomeWithoutRun(code, rootMessage(error));
         // `run_state` is for a run to resume whose end was provisional, and which its worker has yet to close.
         const isPassing = code === 'invalid_input' || code === 'run_state' || isUnreachable(error) || isOutage(error);
@@ -251,10 +253,18 @@ export class BatchPass {
     const source = this.#sourceOf(ending.runId);
     const recorded = (await source.recordedResult()) as RunResult<unknown> | undefined;
     if (recorded && !ending.isProvisional && !this.#runner.runsHooks) return outcomeOfRun(recorded);
-    if (!(await source.record.readHeader()) && !(await source.describe())) return outcomeWithoutRun('removed');
-    // With no prompt, this can only attach.
-    const run = await this.#runner.start({ id: ending.runId, ifExists: 'attach' });
-    return outcomeOfRun(await run.result());
+    const hasRecord = (await source.record.readHeader()) !== undefined;
+    try {
+      if (!hasRecord && !(await source.describe())) return outcomeWithoutRun('removed');
+      // With no prompt, this can only attach.
+      const run = await this.#runner.start({ id: ending.runId, ifExists: 'attach' });
+      return outcomeOfRun(await run.result());
+    } catch (error) {
+      // One input that needs Temporal while it is down must not cost the caller the results of all the others.
+      if (!isUnreachable(error)) throw error;
+      if (hasRecord) return outcomeOfRun(await new RunHandle(source).result());
+      return outcomeWithoutRun('not_started', `No worker has begun this input's run. ${rootMessage(error)}`);
+    }
   }
 
   #sourceOf(runId: string): RunSource {
