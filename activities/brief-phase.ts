@@ -5,8 +5,8 @@ import { timeLeft } from '../src/core/budget.ts';
 import { rootRunId } from '../src/core/children.ts';
 import { quote, rootMessage } from '../src/core/text.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
-import { readPrompt } from '../src/store/inherit-run.ts';
-import { briefOf } from './digests.ts';
+import { readPrompt } from '../src/store/read-run.ts';
+import { briefOf } from './conversation-text.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type BriefPhase = Activities['timeboxBriefPhase'];

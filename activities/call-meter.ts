@@ -2,7 +2,6 @@ import type { Activities } from '../src/contract/activities.ts';
 import { withCost } from '../src/core/allowance.ts';
 import { estimateTokens } from '../src/core/text.ts';
 import type { Usage } from '../src/core/usage.ts';
-import { readCallUsage } from '../src/store/call-usage.ts';
 import type { JsonFile } from '../src/store/folder.ts';
 import type { CallPlan } from './plan-call.ts';
 import type { WorkerState } from './worker-state.ts';
@@ -67,5 +66,5 @@ export async function readUsageOfCall(
   const here = worker.calls.find(run, id);
   if (here && 'call' in here) return here.call.usage ?? null;
   if (here?.outcome?.type === 'timeout' && 'usage' in here.outcome) return here.outcome.usage ?? null;
-  return (await readCallUsage(worker.run(run).record, Number(id.call))) ?? null;
+  return (await worker.run(run).record.readCallUsage(Number(id.call))) ?? null;
 }

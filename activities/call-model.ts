@@ -9,19 +9,19 @@ import { droppedContextWarning } from '../src/models/quirks/dropped-context.ts';
 import type { Permit } from '../src/models/rate-limiter.ts';
 import type { ReplyOutcome } from '../src/models/reply.ts';
 import { streamReply } from '../src/models/stream-reply.ts';
-import { usageSoFar } from '../src/store/call-usage.ts';
 import type { JsonFile } from '../src/store/folder.ts';
 import { packReply, textOf, type StoredReply } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { CallMeter } from './call-meter.ts';
+import type { Supervised } from './call.ts';
 import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
 import { shorterOpening } from './fit-opening.ts';
 import { interpretReply, summarizeReply } from './interpret-reply.ts';
+import { takeTurn } from './pass-rate-limit.ts';
 import { planCall, withLessTime, type CallPlan, type CallSource } from './plan-call.ts';
 import { reportProgressWhile } from './reports-to-runs.ts';
 import { StreamedReply } from './streamed-text.ts';
-import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
-import { takeTurn } from './take-turn.ts';
+import { keepTrying, supervise, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** An answer that stalls for this share of the reserve is given up, while there is still time for another. */
@@ -151,7 +151,7 @@ async function sendMetered(
   { record, permit, ...sending }: Sending & { record: RunRecord; permit?: Permit },
 ): Promise<ReplyOutcome & { usage?: Usage }> {
   const { plan, scope } = sending;
-  const meter = new CallMeter(plan, isMetered(request) ? usageSoFar(record, request.call) : undefined);
+  const meter = new CallMeter(plan, isMetered(request) ? record.usageSoFar(request.call) : undefined);
   let usageNow = (): Usage | undefined => meter.estimate();
   scope.noteSent({ ...request.afterWait, usage: () => (isMetered(request) ? usageNow() : undefined) });
 

@@ -3,7 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import type { CallId, ToolRequest } from '../src/contract/activities.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
-import { keepTrying, type Supervised } from './supervise.ts';
+import type { Supervised } from './call.ts';
+import { keepTrying } from './supervise.ts';
 
 let ownProcess: Promise<string | undefined> | undefined;
 

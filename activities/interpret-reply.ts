@@ -15,7 +15,7 @@ import { failureMessage } from '../src/models/classify-error.ts';
 import { redact, redactJson } from '../src/models/redact.ts';
 import type { Reply, ReplyToolCall } from '../src/models/reply.ts';
 import { textOf, type StoredCall, type StoredReply } from '../src/store/record-entries.ts';
-import { compactedText } from './digests.ts';
+import { compactedText } from './conversation-text.ts';
 import { fitOpening } from './fit-opening.ts';
 import type { CallPlan, CallSource } from './plan-call.ts';
 

@@ -15,7 +15,7 @@ import { rateLimitOf, type RateLimited } from '../src/models/rate-limit.ts';
 import type { Conversation } from '../src/store/conversation.ts';
 import { withInstructions } from '../src/store/read-run.ts';
 import type { Definition } from '../src/store/record-entries.ts';
-import { briefOf, compactionPrompt } from './digests.ts';
+import { briefOf, compactionPrompt } from './conversation-text.ts';
 import { fitOpening } from './fit-opening.ts';
 
 const PROMPTS: Partial<Record<Purpose, string>> = {

@@ -6,7 +6,7 @@ import { readAsEnded, readUnloggedEvents, type Cut } from '../src/store/read-uns
 import { RunRecord } from '../src/store/run-record.ts';
 import { extendSummary, summarize } from '../src/store/run-summary.ts';
 import type { Store } from '../src/store/store.ts';
-import { handoverOf } from './digests.ts';
+import { handoverOf } from './conversation-text.ts';
 
 type ReadChild = Activities['timeboxReadChild'];
 

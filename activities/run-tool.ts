@@ -13,9 +13,10 @@ import type { Artifacts } from '../src/store/artifacts.ts';
 import type { StepCall } from '../src/store/conversation.ts';
 import type { StoredResult, Unread } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
+import type { Supervised } from './call.ts';
 import { claimAttempt } from './claims.ts';
 import { redactArtifact, removalWarning } from './save-artifact.ts';
-import { keepTrying, supervise, unlessAborted, type Supervised } from './supervise.ts';
+import { keepTrying, supervise, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 const MAX_ARTIFACT_WARNINGS = 5;

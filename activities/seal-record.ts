@@ -6,11 +6,10 @@ import type { LogEvent, LogTail } from '../src/core/events.ts';
 import type { RunResult, RunTexts } from '../src/core/run-status.ts';
 import { clip, rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
-import { readPrompt } from '../src/store/inherit-run.ts';
-import { readPartialWork, statusFromSummary } from '../src/store/read-run.ts';
+import { readPartialWork, readPrompt, statusFromSummary } from '../src/store/read-run.ts';
 import { extendSummary, readSummary } from '../src/store/run-summary.ts';
 import type { CachedRun } from './cached-run.ts';
-import { handoverOf } from './digests.ts';
+import { handoverOf } from './conversation-text.ts';
 import { artifactsForReport } from './save-artifact.ts';
 import type { WorkerState } from './worker-state.ts';
 

@@ -10,8 +10,6 @@ import { CallLease } from './call-lease.ts';
 import { Call, type Attendant, type Supervised } from './call.ts';
 import type { WorkerState } from './worker-state.ts';
 
-export type { Supervised };
-
 /** How long before a limit a call looks in the record for word that the limit has moved. */
 const LOOK_BEFORE_LIMIT_MS = 300;
 

@@ -1,17 +1,14 @@
 import {
   condition,
-  defineSignal,
-  makeContinueAsNewFunc,
   ParentClosePolicy,
   proxyActivities,
   proxyLocalActivities,
-  setHandler,
   sleep,
   startChild,
   workflowInfo,
 } from '@temporalio/workflow';
 import type { Activities, ChildResult } from '../src/contract/activities.ts';
-import { afterRunId, MOVE_SIGNAL } from '../src/contract/names.ts';
+import { afterRunId } from '../src/contract/names.ts';
 import { hasPassed, timeLeft } from '../src/core/budget.ts';
 import { endingEvents } from '../src/core/ending.ts';
 import type { LogTail } from '../src/core/events.ts';
@@ -19,6 +16,7 @@ import { partialWorkOf } from '../src/core/partial-work.ts';
 import { draftOfAnswer } from '../src/core/phases.ts';
 import type { RunStatus, RunTexts } from '../src/core/run-status.ts';
 import type { StopCause } from '../src/core/stop-cause.ts';
+import { afterAgentRun } from './after-run.ts';
 import type { Run } from './run.ts';
 import type { Origin } from './start-run.ts';
 
@@ -105,59 +103,4 @@ async function seal(run: Run, tail: LogTail, origin: Origin | undefined): Promis
  */
 function maySealLocally({ isEndCertain, state, storeError }: Run, origin: Origin | undefined): boolean {
   return isEndCertain && !!origin?.isHosted && state.policy?.maySealLocally === true && storeError === undefined;
-}
-
-interface AfterRunInput {
-  tail: LogTail;
-  agent: string;
-}
-
-const PATIENCE = '7 days';
-
-/** Does what must not delay a run's result. `agentRun` starts it when there is any such work. */
-export async function afterAgentRun(input: AfterRunInput): Promise<void> {
-  const moved = new Promise<string>((resolve) => setHandler(defineSignal<[string]>(MOVE_SIGNAL), resolve));
-  const taskQueue = await Promise.race([sealAndRunHooks(input), moved]);
-  // The record says which hooks are over and how far a delivery has got, so starting again repeats none of them.
-  if (taskQueue) await makeContinueAsNewFunc<typeof afterAgentRun>({ taskQueue })(input);
-}
-
-async function sealAndRunHooks({ tail, agent }: AfterRunInput): Promise<void> {
-  const { heartbeatTimeoutMs, retryDeliveryForMs } = await proxyActivities<Activities>({
-    startToCloseTimeout: '10s',
-    scheduleToCloseTimeout: PATIENCE,
-    retry: { initialInterval: '200ms', maximumInterval: '1m' },
-  }).timeboxPrepareHooks({ tail, agent });
-
-  // Each hook has an alarm of its own, at most 10 minutes ahead. A retry is for a worker that died.
-  const hooks = proxyActivities<Activities>({
-    startToCloseTimeout: '21m',
-    scheduleToCloseTimeout: PATIENCE,
-    heartbeatTimeout: heartbeatTimeoutMs || undefined,
-    retry: { initialInterval: '200ms', maximumAttempts: 5 },
-  }).timeboxRunHooks({ runId: tail.runId, agent });
-  if (retryDeliveryForMs === undefined) return hooks;
-
-  const request = { run: { runId: tail.runId, startedAt: tail.startedAt }, agent, retryForMs: retryDeliveryForMs };
-  const both = [hooks, deliverWithRetries(request, heartbeatTimeoutMs)];
-  // If one of the two fails, the workflow must stay open for the other.
-  await Promise.allSettled(both);
-  await Promise.all(both);
-}
-
-/** The activity decides whether and when to try again. Temporal's own retries are for a dead worker or a failing store. */
-async function deliverWithRetries(
-  request: Parameters<Activities['timeboxDeliver']>[0],
-  heartbeatTimeoutMs: number,
-): Promise<void> {
-  const activities = proxyActivities<Activities>({
-    startToCloseTimeout: '11m',
-    heartbeatTimeout: heartbeatTimeoutMs || undefined,
-    retry: { initialInterval: '200ms', maximumInterval: '1m' },
-  });
-  for (;;) {
-    const { retryInMs } = await activities.timeboxDeliver(request);
-    if (retryInMs === undefined) return;
-    await sleep(retryInMs);
-  }
 }

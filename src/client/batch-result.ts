@@ -4,7 +4,7 @@ import type { BatchInput } from './batch-request.ts';
 import { errorOf } from './run-errors.ts';
 
 /** Why an input has no run: the deadline came first, the batch was stopped, the input is invalid, or the run was deleted. */
-export type NoRunReason = 'not_started' | 'stopped' | 'invalid_input' | 'removed';
+type NoRunReason = 'not_started' | 'stopped' | 'invalid_input' | 'removed';
 
 /** What became of one input: an answer, a draft, or why it has neither. */
 export type BatchResult<Output = string> = {

@@ -9,7 +9,7 @@ import { unknownRun } from './run-errors.ts';
 import type { RunSource } from './run-source.ts';
 
 /** The next piece of the reply that model call `call` is writing. `at` is when it was read. */
-export interface TextEvent {
+interface TextEvent {
   type: 'text';
   call: number;
   text: string;

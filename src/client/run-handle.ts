@@ -1,5 +1,6 @@
 import type { ModelMessage } from '@ai-sdk/provider-utils';
 import { HOOK_NAMES, type HookName, type HookOutcome } from '../agent/hooks.ts';
+import { CONTROL } from '../contract/names.ts';
 import type { Control } from '../core/control.ts';
 import type { Duration } from '../core/duration.ts';
 import { TimeboxError } from '../core/errors.ts';
@@ -21,10 +22,11 @@ import {
 } from './chat/ui-stream.ts';
 import { followEvents, type FollowOptions, type RunEvent } from './follow-events.ts';
 import { ownerOf, statusWithChildren } from './child-runs.ts';
-import { errorOf } from './run-errors.ts';
+import { isOpen } from './run-description.ts';
+import { errorOf, RunStateError } from './run-errors.ts';
 import { instantText } from './run-options.ts';
 import type { RunSource } from './run-source.ts';
-import { sendControl, whileOpen } from './send-control.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** A run, from any process. Reading it needs no worker and no server. A control needs both, and throws `RunStateError` once the run has ended. */
 export class RunHandle<Output = string> {
@@ -172,4 +174,36 @@ export class RunHandle<Output = string> {
   #control(control: Control, source: RunSource = this.#source): Promise<RunStatus<Output>> {
     return whileOpen(source, () => sendControl(source, control)) as Promise<RunStatus<Output>>;
   }
+}
+
+/** Long enough for a dead worker's runs to pass to a live one. */
+const UPDATE_TIMEOUT_MS = 15_000;
+
+/** Sends a control as a workflow update, and gives the run's status just after it. */
+async function sendControl({ client, runId }: RunSource, control: Control): Promise<RunStatus<unknown>> {
+  try {
+    return await client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, () =>
+      client.workflow.getHandle(runId).executeUpdate<RunStatus<unknown>, [Control]>(CONTROL, { args: [control] }),
+    );
+  } catch (error) {
+    if (isTemporalError(error, 'WorkflowUpdateRPCTimeoutOrCancelledError')) {
+      const message = `No worker answered for run ${quote(runId)}. Attach to it or start one, then check its status: the request may yet apply.`;
+      throw new TimeboxError('worker_unavailable', message);
+    }
+    if (!(isTemporalError(error, 'WorkflowUpdateFailedError') && isTemporalError(error.cause, 'ApplicationFailure')))
+      throw error;
+    const { type, message } = error.cause;
+    throw type === 'invalid_input' ? new TimeboxError(type, message) : new RunStateError(message);
+  }
+}
+
+/** Sends something to a live run. Throws `RunStateError` if the run has ended, even as it is being sent. */
+async function whileOpen<Value>(source: RunSource, send: () => Promise<Value>): Promise<Value> {
+  try {
+    if (isOpen(await source.describe())) return await send();
+  } catch (error) {
+    if (!isTemporalError(error, 'WorkflowNotFoundError')) throw error;
+  }
+  const { status } = await source.status();
+  throw new RunStateError(`Run ${quote(source.runId)} has already ended (${status}). Resume it, or start a new run.`);
 }

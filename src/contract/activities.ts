@@ -83,7 +83,7 @@ export interface Timed {
 /** What a draft, or a reply that ends the work, amounts to. `isDone` is false for a hand-over summary. */
 export type Answer = { isDone: boolean; texts: RunTexts } | { problem: string };
 
-export interface ReplySummary extends Pick<
+interface ReplySummary extends Pick<
   EventOf<'model_call_succeeded'>,
   'model' | 'usage' | 'toolCalls' | 'contextTokens' | 'address' | 'unfinished' | 'isSilent' | 'unstored'
 > {

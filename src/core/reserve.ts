@@ -82,3 +82,9 @@ export function landingReason(state: RunState, now: number): 'finish' | 'reserve
   if (state.finishing) return 'finish';
   return hasPassed(workLimit(state), now) ? 'reserve' : undefined;
 }
+
+/** The instant from which a run is due its notice, if it gets one. */
+export function noticeAt({ policy, deadline, noticeFrom }: RunState): number | null {
+  if (deadline === null || !policy?.notice || policy.phases) return null;
+  return deadline - policy.softRatio * (deadline - noticeFrom);
+}

@@ -30,7 +30,7 @@ const REASON_BY_KIND: Record<AttemptFailure['kind'], StopReason> = {
 
 const RETRIED_KINDS = new Set<AttemptFailure['kind']>(['transient', 'empty', 'garbled_call']);
 
-export interface PlannedAttempt {
+interface PlannedAttempt {
   fallback: number;
   notBefore: number;
 }

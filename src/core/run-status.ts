@@ -1,6 +1,5 @@
 import { timeLeft } from './budget.ts';
-import type { RateLimitWait } from './events.ts';
-import { describeRateLimitWait } from './rate-limit-wait.ts';
+import type { RateLimitCause, RateLimitWait } from './events.ts';
 import { reserveMs } from './reserve.ts';
 import { providerWait } from './retry.ts';
 import type { RunState, TimeSpent, ToolCallStatus } from './run-state.ts';
@@ -150,4 +149,16 @@ export function hasEnded<Output>(status: RunStatus<Output>): status is RunResult
 
 function toIso(instant: number | null): string | null {
   return instant === null ? null : new Date(instant).toISOString();
+}
+
+const RATE_LIMIT_CAUSES: Record<RateLimitCause, string> = {
+  maxConcurrent: 'is at its limit of concurrent requests',
+  requestsPerMinute: 'is at its limit of requests a minute',
+  tokensPerMinute: 'is at its limit of tokens a minute',
+  '429': 'is slowed down, since its provider answered with HTTP 429',
+};
+
+/** Why a call waits, as a sentence. */
+export function describeRateLimitWait({ model, cause }: RateLimitWait): string {
+  return `The model "${model}" ${RATE_LIMIT_CAUSES[cause]}.`;
 }

@@ -1,3 +1,5 @@
+import { readFile } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { Hono, type Context } from 'hono';
 import { secureHeaders } from 'hono/secure-headers';
 import type { ContentfulStatusCode } from 'hono/utils/http-status';
@@ -8,7 +10,6 @@ import { clip, rootMessage } from '../core/text.ts';
 import { redact } from '../models/redact.ts';
 import { checkHost, checkOrigin, checkToken } from './guards.ts';
 import { describeApi } from './openapi.ts';
-import { addPage } from './page-routes.ts';
 import { readJson } from './read-json.ts';
 import { RECORD_ROUTES } from './record-routes.ts';
 import { releasedViewOf } from './released-view.ts';
@@ -101,4 +102,22 @@ function checkBody(json: unknown, schema: z.ZodType): unknown {
   const refusal = invalidInput(`${clip(problems.join(' '), 500)} See /api/openapi.json.`);
   const [field] = error.issues[0]!.path;
   throw typeof field === 'string' ? new FieldError(field, refusal) : refusal;
+}
+
+const require = createRequire(import.meta.url);
+
+const PAGE_FILES = [
+  { path: '/', type: 'text/html', file: 'index.html' },
+  { path: '/page/style.css', type: 'text/css', file: 'style.css' },
+  { path: '/page/main.js', type: 'text/javascript', file: 'main.js' },
+];
+
+/** The page's files hold no data, so they need no token. */
+function addPage(app: Hono): void {
+  for (const { path, type, file } of PAGE_FILES) {
+    const headers = { 'Content-Type': `${type}; charset=utf-8` };
+    app.get(path, async (context) =>
+      context.body(await readFile(require.resolve(`#dist/page/${file}`), 'utf8'), 200, headers),
+    );
+  }
 }

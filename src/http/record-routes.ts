@@ -2,13 +2,8 @@ import { z } from 'zod';
 import { bestText, printableText } from '../client/best-text.ts';
 import type { RunHandle } from '../client/run-handle.ts';
 import type { RunSource } from '../client/run-source.ts';
-import {
-  readModelCall,
-  readOpening,
-  readResumedPrompt,
-  readToolResult,
-  searchTranscript,
-} from '../client/transcript-parts.ts';
+import { searchTranscript } from '../client/search-transcript.ts';
+import { readModelCall, readOpening, readResumedPrompt, readToolResult } from '../client/transcript-parts.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import type { EventOf } from '../core/events.ts';
 import type { RunStatus } from '../core/run-status.ts';

@@ -1,5 +1,5 @@
 import type { LogEvent } from '../core/events.ts';
-import { noticeAt } from '../core/marks.ts';
+import { noticeAt } from '../core/reserve.ts';
 import { stateOf } from '../store/read-run.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import type { RunHandle } from '../client/run-handle.ts';

@@ -12,7 +12,7 @@ import { withLabel } from '../contract/run-input.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { messageOf, quote } from '../core/text.ts';
-import { readContext } from '../store/inherit-run.ts';
+import { readContext } from '../store/read-run.ts';
 import { RunRecord } from '../store/run-record.ts';
 import { FieldError, route, type Backend, type Route } from './route.ts';
 import { Duration, Overview, Row, StartRequest, Status } from './schemas.ts';

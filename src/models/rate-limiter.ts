@@ -46,7 +46,7 @@ export interface Permit {
 }
 
 /** Why a request cannot go now, and until when. `until` is `Infinity` if that depends on other requests. */
-export interface Hold {
+interface Hold {
   cause: RateLimitCause;
   until: number;
 }

@@ -41,7 +41,7 @@ export const MAY_NAME_A_WORK = new RegExp(
 );
 
 /** What one pair of brackets holds. */
-export interface Bracket {
+interface Bracket {
   labels: string[];
   /** The sources that it names in other ways than by their labels. */
   named: Source[];

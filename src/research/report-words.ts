@@ -207,7 +207,7 @@ const WORDS = {
   },
 } satisfies Record<string, Words>;
 
-export type Language = keyof typeof WORDS;
+type Language = keyof typeof WORDS;
 
 /** The last four are here only so that they are not taken for their neighbours. */
 const COMMON_WORDS: [Language, string[]][] = [

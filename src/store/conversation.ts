@@ -9,9 +9,10 @@ import { repeatMessage } from '../core/messages.ts';
 import type { Policy } from '../core/policy.ts';
 import { initialState, toolCallId, type RunState } from '../core/run-state.ts';
 import { withOutputText, withText } from '../agent/message-text.ts';
+import { CONCURRENT_READS } from './folder.ts';
 import { textOf, type Messages, type StoredReply, type StoredResult, type Unread } from './record-entries.ts';
 import { RepeatedCalls } from './repeated-calls.ts';
-import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
+import type { RunRecord } from './run-record.ts';
 
 /** A tool call of the latest step. */
 export interface StepCall {

@@ -1,7 +1,7 @@
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
-import { childRunId } from '../core/children.ts';
+import { childRunId, rootRunId } from '../core/children.ts';
 import { joinContinuation } from '../core/continuation.ts';
 import { endingEvents } from '../core/ending.ts';
 import type { LogEvent } from '../core/events.ts';
@@ -11,8 +11,9 @@ import { toStatus, type RunStatus, type RunTexts, type WorkSoFar } from '../core
 import type { StopCause } from '../core/stop-cause.ts';
 import { clip } from '../core/text.ts';
 import { Conversation } from './conversation.ts';
+import { CONCURRENT_READS } from './folder.ts';
 import { textOf, withMaterial, type Messages } from './record-entries.ts';
-import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
+import type { RunRecord } from './run-record.ts';
 import { endSummary, readSummary, summarize, type Summary } from './run-summary.ts';
 
 export function stateOf(log: LogEvent[]): RunState {
@@ -116,4 +117,31 @@ export function withInstructions(
   messages: LanguageModelV3Message[],
 ): LanguageModelV3Message[] {
   return instructions ? [{ role: 'system', content: instructions }, ...messages] : messages;
+}
+
+/** The context that a run was given. A child has that of the run at the top, and a resumed run may have inherited one. */
+export async function readContext(record: RunRecord): Promise<unknown> {
+  const root = record.sibling(rootRunId(record.runId));
+  const [started] = (await root.batch(0).read()) ?? [];
+  if (started?.type !== 'run_started') return undefined;
+  if (started.context !== undefined || started.resumes === undefined) return started.context;
+  const copy = await root.inheritedContext().read();
+  if (copy) return copy.context;
+  // The run has not opened. A plain Temporal client can name any run to resume, and only an earlier one rules out a circle.
+  const source = root.sibling(started.resumes);
+  const header = await source.readHeader();
+  return header && header.startedAt < started.at ? readContext(source) : undefined;
+}
+
+/**
+ * What a run was asked. For one that was resumed with no prompt, that is what the earlier run was. A caller that has the
+ * run's first batch, or the messages that it starts from, spares a read by giving them.
+ */
+export async function readPrompt(record: RunRecord, firstBatch?: LogEvent[], earlier?: Messages): Promise<string> {
+  const events = firstBatch ?? (await record.batch(0).require());
+  const [started] = events;
+  for (const event of events) if (event.type === 'message' && event.kind === 'prompt') return event.text;
+  if (started?.type !== 'run_started') return '';
+  const file = started.messages === undefined ? record.inherited() : record.givenMessages(started.messages);
+  return (earlier ?? (await file.read()))?.asks[0] ?? '';
 }

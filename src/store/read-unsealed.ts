@@ -15,11 +15,10 @@ import type { RunResult } from '../core/run-status.ts';
 import type { StopCause } from '../core/stop-cause.ts';
 import { estimateTokens } from '../core/text.ts';
 import type { Usage } from '../core/usage.ts';
-import { readCallUsage } from './call-usage.ts';
-import { unlessDamaged } from './folder.ts';
+import { CONCURRENT_READS, unlessDamaged } from './folder.ts';
 import { statusFromSummary } from './read-run.ts';
 import { textOf, type StoredReply } from './record-entries.ts';
-import { CONCURRENT_READS, type RunRecord } from './run-record.ts';
+import type { RunRecord } from './run-record.ts';
 import { extendSummary, readSummary, type Summary } from './run-summary.ts';
 
 const MAX_CORRECTIONS = 2;
@@ -88,7 +87,7 @@ async function readReply(record: RunRecord, state: RunState, limit: number): Pro
   const reply = isOpen ? await record.reply(call).read().catch(unlessDamaged) : undefined;
   if (reply === undefined || hasPassed(limit, reply.finishedAt)) {
     const isCounted = isOpen && isMetered(state.policy ?? {});
-    return { events: [], used: { [call]: isCounted ? await readCallUsage(record, call) : undefined } };
+    return { events: [], used: { [call]: isCounted ? await record.readCallUsage(call) : undefined } };
   }
 
   const { model, address, usage, contextTokens, answer, finishedAt: at } = reply;

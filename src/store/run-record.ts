@@ -4,6 +4,7 @@ import type { HookName, HookOutcome } from '../agent/hooks.ts';
 import { childRunId, rootRunId } from '../core/children.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
+import type { Usage } from '../core/usage.ts';
 import { Artifacts } from './artifacts.ts';
 import { CallText, type TextKind } from './call-text.ts';
 import { CONCURRENT_READS, Folder, unlessDamaged, type JsonFile } from './folder.ts';
@@ -20,8 +21,6 @@ import {
   type StoredResult,
 } from './record-entries.ts';
 import type { Store } from './store.ts';
-
-export { CONCURRENT_READS };
 
 /** The files of one run. All but the summary, the draft, artifacts and hooks' outcomes are written once and never change. */
 export class RunRecord {
@@ -131,6 +130,23 @@ export class RunRecord {
   /** The text of a model call or of its reasoning, from while it streams. */
   streamedText(call: number, kind: TextKind = 'text'): CallText {
     return new CallText(this.folder, { call, kind }, this.reply(call));
+  }
+
+  /**
+   * The estimate of what a model call has used so far. It is written once the request has been sent, and only for a run
+   * with prices or a token budget. It holds `null` if the provider refused the request.
+   */
+  usageSoFar(call: number): JsonFile<Usage | null> {
+    return this.folder.json(`model/${call}.usage`);
+  }
+
+  /** The usage of a call whose activity never reported: the reply's if one was stored, and otherwise the estimate. */
+  async readCallUsage(call: number): Promise<Usage | undefined> {
+    const [reply, estimate] = await Promise.all([
+      this.reply(call).read().catch(unlessDamaged),
+      this.usageSoFar(call).read().catch(unlessDamaged),
+    ]);
+    return reply?.usage ?? estimate ?? undefined;
   }
 
   result(id: string): JsonFile<StoredResult> {

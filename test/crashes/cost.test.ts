@@ -1,5 +1,4 @@
 import { test } from 'vitest';
-import { usageSoFar } from '../../src/store/call-usage.ts';
 import { RunRecord } from '../../src/store/run-record.ts';
 import { setScene } from './scene.ts';
 
@@ -13,7 +12,7 @@ test.concurrent("with no worker, the record gives the cost of a child's call tha
   const { runs, client, store, startWorker, shortBudget } = await setScene(context, [asking, hanging]);
   const worker = await startWorker();
   const run = await runs.start('priced', { prompt: 'Go.', budget: shortBudget() + 4000 });
-  const stored = usageSoFar(new RunRecord(store, `${run.id}:1.1`), 1);
+  const stored = new RunRecord(store, `${run.id}:1.1`).usageSoFar(1);
   await expect.poll(() => stored.read(), PATIENTLY).toMatchObject({ outputTokens: 100 });
   await worker.kill();
 
@@ -31,7 +30,7 @@ test.concurrent('a call whose worker died is paid for, and so is the one that re
   const { runs, store, startWorker } = await setScene(context, [hanging, { text: 'Done.' }]);
   const worker = await startWorker();
   const run = await runs.start('priced', { prompt: 'Go.', budget: '10m' });
-  const stored = usageSoFar(new RunRecord(store, run.id), 1);
+  const stored = new RunRecord(store, run.id).usageSoFar(1);
   await expect.poll(() => stored.read(), PATIENTLY).toMatchObject({ outputTokens: 100 });
   await worker.kill();
 

@@ -1,8 +1,8 @@
 import type { RunEvent } from '../../client/follow-events.ts';
 import { applyEvent } from '../../core/apply-event.ts';
-import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
 import { providerWait } from '../../core/retry.ts';
 import { initialState, type RunState } from '../../core/run-state.ts';
+import { describeRateLimitWait } from '../../core/run-status.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
 
 /** Something that a run, or a child of it, is waiting for. */

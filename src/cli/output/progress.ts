@@ -4,7 +4,7 @@ import type { TimeboxClient } from '../../client/timebox-client.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { TimeboxError } from '../../core/errors.ts';
 import type { EventOf, Purpose, QueuedMessage, LogEvent } from '../../core/events.ts';
-import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
+import { describeRateLimitWait } from '../../core/run-status.ts';
 import { clip, rootMessage } from '../../core/text.ts';
 import { commandLine } from './command-line.ts';
 import { note } from './terminal.ts';

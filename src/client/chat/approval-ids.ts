@@ -7,7 +7,7 @@ import type { RunRecord } from '../../store/run-record.ts';
 const APPROVAL_ID = /^([\d.:]+)~([\da-f]{32})~(.+)$/s;
 
 /** `call` is the id that the run's status gives the approval, as `2.1`, or `2.1:1.3` in a sub-agent. */
-export interface ApprovalTarget {
+interface ApprovalTarget {
   runId: string;
   call: string;
 }

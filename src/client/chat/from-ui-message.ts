@@ -9,7 +9,7 @@ import { toStoredOutput } from '../../models/stored-output.ts';
 import { SAID_PART, type UIMessage } from './ui-message.ts';
 
 /** A model message that has yet to be checked. */
-export interface LooseMessage {
+interface LooseMessage {
   role: string;
   content: unknown;
 }

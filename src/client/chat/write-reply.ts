@@ -26,7 +26,7 @@ const SEAM_SHOWN_AT = 100;
 const LAST_EVENTS_MS = { upToDate: 500, behind: 30_000 };
 const LOOK_AT_DEADLINE_MS = 1000;
 
-export interface ReplySettings extends AlreadyShown {
+interface ReplySettings extends AlreadyShown {
   sdkVersion: 6 | 7;
   /** Whether to send text before its reply is whole. */
   isLive: boolean;

@@ -21,7 +21,7 @@ export interface Target {
   right: number;
 }
 
-export interface Lane {
+interface Lane {
   key: string;
   label: string;
   spans: Span[];

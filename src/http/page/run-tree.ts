@@ -1,8 +1,8 @@
 import { applyEventAbridging } from '../../core/apply-event.ts';
 import { callPath } from '../../core/children.ts';
 import type { EventOf, LogEvent } from '../../core/events.ts';
-import { describeRateLimitWait } from '../../core/rate-limit-wait.ts';
 import { initialState, toolCallId, type RunState } from '../../core/run-state.ts';
+import { describeRateLimitWait } from '../../core/run-status.ts';
 import { addUsage, NO_USAGE, type Usage } from '../../core/usage.ts';
 
 /** A message of the stream of a run's tree. */

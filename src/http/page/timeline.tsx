@@ -1,8 +1,7 @@
 import type { VNode } from 'preact';
 import { useLayoutEffect, useRef, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
-import { noticeAt } from '../../core/marks.ts';
-import { reserveMs, workLimit } from '../../core/reserve.ts';
+import { noticeAt, reserveMs, workLimit } from '../../core/reserve.ts';
 import { clip } from '../../core/text.ts';
 import { useRun, type FollowedRun } from './follow-run.ts';
 import { lanesOf, lengthToHold, pixelOf, targetsOf, ticksOf, type Bar, type Scale } from './lanes.ts';

@@ -5,9 +5,9 @@ import { formatDuration } from '../src/core/duration.ts';
 import type { AttemptFailure } from '../src/core/events.ts';
 import { limitersFor } from '../src/models/rate-limit.ts';
 import type { LimitedRequest, Permit } from '../src/models/rate-limiter.ts';
+import type { Supervised } from './call.ts';
 import type { CallPlan } from './plan-call.ts';
 import { reportProgressWhile } from './reports-to-runs.ts';
-import type { Supervised } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** A call either goes ahead, with a permit if its model has a rate limit, or its activity ends with this outcome. */
