@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { parseContext } from '../src/agent/run-context.ts';
 import type { Activities, Brief } from '../src/contract/activities.ts';
 import { timeLeft } from '../src/core/budget.ts';
@@ -7,6 +6,7 @@ import { quote, rootMessage } from '../src/core/text.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
 import { readPrompt } from '../src/store/read-run.ts';
 import { briefOf } from './conversation-text.ts';
+import { withTimeLimit } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type BriefPhase = Activities['timeboxBriefPhase'];
@@ -39,10 +39,7 @@ export async function briefPhase(
   };
   const ask = async (): Promise<unknown> => agent.repeat?.({ ...view, context: await parseContext(agent, context) });
   try {
-    const late = Symbol();
-    const goesOn = await Promise.race([ask(), sleep(REPEAT_TIMEOUT_MS, late, { ref: false })]);
-    if (goesOn === late) throw new Error(`It took more than ${REPEAT_TIMEOUT_MS / 1000} s.`);
-    return { ...brief, isDeclined: !goesOn };
+    return { ...brief, isDeclined: !(await withTimeLimit(REPEAT_TIMEOUT_MS, ask())) };
   } catch (error) {
     const what = `The repeat of agent ${quote(agent.name)} failed, so there are no more rounds`;
     return { ...brief, isDeclined: true, warnings: [failureMessage(`${what}: ${rootMessage(error)}`)] };

@@ -4,7 +4,7 @@ import { MAX_PROMPT_LENGTH } from '../src/contract/run-input.ts';
 import type { Span } from '../src/core/events.ts';
 import { clip, estimateTokens } from '../src/core/text.ts';
 import { outputText, withText } from '../src/agent/message-text.ts';
-import type { Messages } from '../src/store/record-entries.ts';
+import { partsOf, type Messages } from '../src/store/record-entries.ts';
 
 const HANDOVER_LENGTH = 16_000;
 const SHORTEST_ENTRY = 200;
@@ -71,12 +71,6 @@ function splitLatestStep(context: LanguageModelV3Message[]): Record<'older' | 'l
   const replies = context.flatMap(({ role }, index) => (role === 'assistant' ? [index] : []));
   const at = replies.length > 1 ? replies.at(-1)! : context.length;
   return { older: context.slice(0, at), latest: context.slice(at) };
-}
-
-type Part = Exclude<LanguageModelV3Message['content'], string>[number];
-
-function partsOf({ content }: LanguageModelV3Message): Part[] {
-  return typeof content === 'string' ? [] : content;
 }
 
 function entriesOf(messages: LanguageModelV3Message[]): string[] {

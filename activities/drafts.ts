@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../src/agent/agent.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import { inline, type Activities } from '../src/contract/activities.ts';
@@ -11,6 +10,7 @@ import type { Definition } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { definitionOf } from './open-run.ts';
 import { artifactsForReport } from './save-artifact.ts';
+import { withTimeLimit } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type Adopt = Activities['timeboxAdoptDraft'];
@@ -59,7 +59,7 @@ export async function reportDraft(
         isDraft: true,
       });
     try {
-      output = (await textInTime(report())) ?? output;
+      output = checkReportText(await withTimeLimit(REPORT_TIMEOUT_MS, report())) ?? output;
     } catch (error) {
       const what = `The report of agent ${quote(agent.name)} failed on a draft, which stands as it was`;
       warnings.push(failureMessage(`${what}: ${rootMessage(error)}`));
@@ -70,10 +70,7 @@ export async function reportDraft(
   return { output, warnings };
 }
 
-async function textInTime(report: Promise<unknown>): Promise<string | undefined> {
-  const late = Symbol();
-  const text = await Promise.race([report, sleep(REPORT_TIMEOUT_MS, late, { ref: false })]);
-  if (text === late) throw new Error(`It took more than ${REPORT_TIMEOUT_MS / 1000} s.`);
+function checkReportText(text: unknown): string | undefined {
   if (text !== undefined && typeof text !== 'string')
     throw new Error(`It returned ${text === null ? 'null' : typeof text}, and not a string.`);
   return text;

@@ -10,10 +10,9 @@ import { readUsageOfCall } from './call-meter.ts';
 import { callModel } from './call-model.ts';
 import { deliver } from './deliver.ts';
 import { adoptDraft } from './drafts.ts';
-import { summarizeReply } from './interpret-reply.ts';
 import { openRun } from './open-run.ts';
 import { readChild } from './read-child.ts';
-import { joinCall, readOutcome, recoverToolCall } from './recover-call.ts';
+import { joinCall, readOutcome, readReplyOutcome, recoverToolCall } from './recover-call.ts';
 import { runHooks } from './run-hooks.ts';
 import { runTool } from './run-tool.ts';
 import { sealRecord } from './seal-record.ts';
@@ -33,8 +32,7 @@ export function createActivities(options: ActivityOptions): Activities {
 
     async timeboxRecoverModelCall({ tail, call }) {
       const { record } = await worker.write(tail);
-      const reply = await record.reply(call).read();
-      return reply ? summarizeReply(reply) : null;
+      return readReplyOutcome(record, call);
     },
 
     async timeboxWriteLog({ tail }) {

@@ -14,7 +14,7 @@ import type { Usage } from '../src/core/usage.ts';
 import { failureMessage } from '../src/models/classify-error.ts';
 import { redact, redactJson } from '../src/models/redact.ts';
 import type { Reply, ReplyToolCall } from '../src/models/reply.ts';
-import { textOf, type StoredCall, type StoredReply } from '../src/store/record-entries.ts';
+import { eventFieldsOf, textOf, type StoredCall, type StoredReply } from '../src/store/record-entries.ts';
 import { compactedText } from './conversation-text.ts';
 import { fitOpening } from './fit-opening.ts';
 import type { CallPlan, CallSource } from './plan-call.ts';
@@ -95,19 +95,12 @@ function whyUnfinished({ unfinished, cappedBy }: Reply, { affordable }: CallPlan
 
 /** What the workflow needs to know of a reply. */
 export function summarizeReply(reply: StoredReply): ModelOutcome {
-  const { model, address, warnings, usage, contextTokens, startedAt, finishedAt } = reply;
-  const toolCalls = reply.toolCalls.map(({ toolCallId: _id, writtenInput: _input, ...call }) => call);
+  const { warnings, startedAt, finishedAt } = reply;
   const answer: Answer | undefined =
     reply.answer && 'output' in reply.answer
       ? { isDone: reply.answer.isDone, texts: inline('output', reply.answer.output) }
       : reply.answer;
-  const turn = {
-    toolCalls,
-    answer,
-    unfinished: reply.unfinished?.why,
-    isSilent: textOf(reply).trim() === '' || undefined,
-  };
-  return { type: 'reply', model, address, warnings, usage, ...turn, contextTokens, startedAt, finishedAt };
+  return { type: 'reply', ...eventFieldsOf(reply), answer, warnings, startedAt, finishedAt };
 }
 
 /** These keep a reply's summary far below Temporal's payload limit, whatever the model writes. */

@@ -1,5 +1,5 @@
 import { Context } from '@temporalio/activity';
-import type { Activities, CallId, CallOutcome, JoinRequest } from '../src/contract/activities.ts';
+import type { Activities, CallId, CallOutcome, JoinRequest, ModelOutcome } from '../src/contract/activities.ts';
 import { hasPassed } from '../src/core/budget.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { CallLease } from './call-lease.ts';
@@ -64,15 +64,14 @@ export async function joinCall(worker: WorkerState, request: JoinRequest): Retur
 
 /** The outcome that the record has for a call. A model call that failed leaves none. */
 export async function readOutcome(record: RunRecord, { call }: Pick<CallId, 'call'>): Promise<CallOutcome | null> {
-  if (typeof call === 'number')
-    return record
-      .reply(call)
-      .read()
-      .then((reply) => (reply ? summarizeReply(reply) : null));
-  return record
-    .result(call)
-    .read()
-    .then((result) => (result ? summarizeResult(result) : null));
+  if (typeof call === 'number') return readReplyOutcome(record, call);
+  const result = await record.result(call).read();
+  return result ? summarizeResult(result) : null;
+}
+
+export async function readReplyOutcome(record: RunRecord, call: number): Promise<ModelOutcome | null> {
+  const reply = await record.reply(call).read();
+  return reply ? summarizeReply(reply) : null;
 }
 
 /** Finds out what became of an attempt at a tool call. If it has not started, it never will. */

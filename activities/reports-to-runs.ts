@@ -2,8 +2,7 @@ import { Context } from '@temporalio/activity';
 import { LRUCache } from 'lru-cache';
 import { PROGRESS_SIGNAL, TROUBLE_SIGNAL, type Trouble } from '../src/contract/names.ts';
 import type { Watcher } from '../src/core/events.ts';
-import { clip, rootMessage } from '../src/core/text.ts';
-import { redact } from '../src/models/redact.ts';
+import { redactedMessage } from '../src/models/redact.ts';
 import type { Store } from '../src/store/store.ts';
 import type { Supervised } from './call.ts';
 
@@ -54,7 +53,7 @@ export class TroubleReports {
   watch(store: Store, runId: string): Store {
     const { client } = Context.current();
     const fail = (error: unknown): never => {
-      if (!this.#isFailing(runId)) this.#send(runId, { storeError: describe(error) }, client);
+      if (!this.#isFailing(runId)) this.#send(runId, { storeError: redactedMessage(error) }, client);
       throw error;
     };
     const wrote = <Result>(result: Result): Result => {
@@ -75,7 +74,7 @@ export class TroubleReports {
   warn(runId: string, what: string, error: unknown): void {
     const latest = this.#latest.get(runId)?.trouble;
     if (latest === undefined || !('warning' in latest)) {
-      this.#send(runId, { warning: `${what}: ${describe(error)}` }, Context.current().client);
+      this.#send(runId, { warning: `${what}: ${redactedMessage(error)}` }, Context.current().client);
     }
   }
 
@@ -104,8 +103,4 @@ export class TroubleReports {
     const sending = (this.#latest.get(runId)?.sending ?? Promise.resolve()).then(signal).catch(() => {});
     this.#latest.set(runId, { trouble, sending });
   }
-}
-
-function describe(error: unknown): string {
-  return clip(redact(rootMessage(error)), 1000);
 }

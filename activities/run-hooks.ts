@@ -4,8 +4,7 @@ import type { Clock } from '../src/agent/clock.ts';
 import { HOOKS_IN_TURN, type HookContext, type HookOutcome } from '../src/agent/hooks.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import type { RunResult } from '../src/core/run-status.ts';
-import { clip, rootMessage } from '../src/core/text.ts';
-import { redact } from '../src/models/redact.ts';
+import { redactedMessage } from '../src/models/redact.ts';
 import { readContext, readStatus, readTranscript } from '../src/store/read-run.ts';
 import { RunRecord } from '../src/store/run-record.ts';
 import { startHeartbeats, unlessAborted } from './supervise.ts';
@@ -72,9 +71,7 @@ export async function runHook(hook: Hook, timeoutMs: number, clock: Clock, stopp
     return { state: 'finished' };
   } catch (error) {
     stopped.throwIfAborted();
-    return abortSignal.aborted
-      ? { state: 'timed_out' }
-      : { state: 'failed', error: clip(redact(rootMessage(error)), 1000) };
+    return abortSignal.aborted ? { state: 'timed_out' } : { state: 'failed', error: redactedMessage(error) };
   } finally {
     over.abort();
   }

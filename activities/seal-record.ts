@@ -1,16 +1,15 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Agent } from '../src/agent/agent.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import { inline, type Activities } from '../src/contract/activities.ts';
 import type { LogEvent, LogTail } from '../src/core/events.ts';
 import type { RunResult, RunTexts } from '../src/core/run-status.ts';
-import { clip, rootMessage } from '../src/core/text.ts';
-import { redact } from '../src/models/redact.ts';
+import { redactedMessage } from '../src/models/redact.ts';
 import { readPartialWork, readPrompt, statusFromSummary } from '../src/store/read-run.ts';
 import { extendSummary, readSummary } from '../src/store/run-summary.ts';
 import type { CachedRun } from './cached-run.ts';
 import { handoverOf } from './conversation-text.ts';
 import { artifactsForReport } from './save-artifact.ts';
+import { withTimeLimit } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 type Seal = Activities['timeboxSealRecord'];
@@ -71,16 +70,12 @@ async function report(
   const { view, warnings, close } = artifactsForReport(record, agent);
   const make = async (): Promise<unknown> =>
     agent.report?.({ result, ...view, prompt: await readPrompt(record), context: await parseContext(agent, context) });
-  const timeOut = async (): Promise<never> => {
-    await sleep(REPORT_TIMEOUT_MS, undefined, { ref: false });
-    throw new Error(`It took over ${REPORT_TIMEOUT_MS / 1000} s.`);
-  };
   try {
-    const text = await Promise.race([make(), timeOut()]);
+    const text = await withTimeLimit(REPORT_TIMEOUT_MS, make());
     const warning = [...warnings].find((each) => !result.warnings?.includes(each));
     return { ...(typeof text === 'string' && { text }), warning };
   } catch (error) {
-    const cause = clip(redact(rootMessage(error)), 1000);
+    const cause = redactedMessage(error);
     return { warning: `The report of "${agent.name}" failed, so the text is the model's own: ${cause}` };
   } finally {
     close();

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises';
 import { ApplicationFailure, Context } from '@temporalio/activity';
 import type { CallScope } from '../src/agent/call-scope.ts';
 import type { Clock } from '../src/agent/clock.ts';
@@ -112,6 +113,14 @@ export function unlessAborted<Value>(
     abortSignal.addEventListener('abort', onAbort);
     void work.then(resolve, reject).finally(() => abortSignal.removeEventListener('abort', onAbort));
   });
+}
+
+/** Waits for a callback of the agent's, and throws after `ms`. The callback is not stopped, and its result is ignored. */
+export function withTimeLimit<Value>(ms: number, work: Promise<Value>): Promise<Value> {
+  const timeUp = sleep(ms, undefined, { ref: false }).then(() => {
+    throw new Error(`It took more than ${ms / 1000} s.`);
+  });
+  return Promise.race([work, timeUp]);
 }
 
 /** The rest of a heartbeat timeout allows for a busy worker and a slow network. */

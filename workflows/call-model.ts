@@ -4,6 +4,7 @@ import { clamp, hasPassed, timeLeft } from '../src/core/budget.ts';
 import { compactionTokens } from '../src/core/compaction.ts';
 import { draftLimit } from '../src/core/drafts.ts';
 import { formatDuration, LONGEST_DURATION_MS } from '../src/core/duration.ts';
+import { causeOfAnswer } from '../src/core/ending.ts';
 import type { AttemptFailure, Purpose } from '../src/core/events.ts';
 import { CARRY_ON_MESSAGE } from '../src/core/messages.ts';
 import { reserveMs, wordsWithin, workLimit } from '../src/core/reserve.ts';
@@ -11,8 +12,6 @@ import { nudgeFor, planAttempt, providerWait } from '../src/core/retry.ts';
 import type { Usage } from '../src/core/usage.ts';
 import { aboutRun, attemptCall, lastLook, looksUpUsage, useRecord, type Attempt } from './run-activity.ts';
 import type { Run } from './run.ts';
-
-const MAX_CORRECTIONS = 2;
 
 /**
  * Makes one attempt at a model call. If its activity finds no room under the model's rate limit, a second one waits for
@@ -100,7 +99,8 @@ function commit(run: Run, outcome: ModelOutcome): void {
   }
   const { type: _, warnings: _warnings, answer, startedAt, finishedAt, ...reply } = outcome;
   run.emit({ type: 'model_call_succeeded', call, ...reply, elapsedMs: finishedAt - startedAt });
-  if (answer) (purpose === 'draft' ? takeDraft : takeAnswer)(run, answer, finishedAt);
+  if (answer && purpose === 'draft') takeDraft(run, answer);
+  else if (answer) takeAnswer(run, answer, finishedAt);
 }
 
 function timeoutFailure({ policy }: Run): AttemptFailure {
@@ -182,18 +182,13 @@ function takeDraft(run: Run, answer: Answer): void {
 }
 
 function takeAnswer(run: Run, answer: Answer, at: number): void {
-  const { inbox, invalidOutputs, modelCall } = run.state;
-  if ('problem' in answer) {
-    if (invalidOutputs >= MAX_CORRECTIONS) return run.stop({ reason: 'invalid_output', error: answer.problem }, at);
+  const cause = causeOfAnswer(run.state, answer, { isWorkOver: run.isWorkOver() });
+  if (cause) {
+    run.stop(cause, at);
+    // The deadline may have come first, and the run then has no answer.
+    if ('texts' in answer && run.state.stop?.reason === cause.reason) run.texts = answer.texts;
+  } else if ('problem' in answer) {
     const text = `${answer.problem} Give the final answer again, as JSON alone.`;
-    return run.emit({ type: 'message_queued', kind: 'correction', text });
+    run.emit({ type: 'message_queued', kind: 'correction', text });
   }
-
-  // An answer that the model wrote before it saw the user's latest message is not the last word.
-  const forced = modelCall.purpose !== 'step';
-  if (!forced && !run.isWorkOver() && inbox.some(({ kind }) => kind === 'steer')) return;
-
-  const reason = answer.isDone ? null : 'exceeded_max_steps';
-  run.stop({ reason, forced }, at);
-  if (run.state.stop?.reason === reason) run.texts = answer.texts;
 }

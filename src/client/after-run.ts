@@ -4,7 +4,7 @@ import { AFTER_RUN_WORKFLOW, afterRunId } from '../contract/names.ts';
 import { rootRunId } from '../core/children.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { readDescendants } from '../store/read-run.ts';
-import { isOpen, type Description } from './run-description.ts';
+import { describeWorkflow, isOpen, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
@@ -30,7 +30,7 @@ export async function awaitHooksButNotRetries({ client, record, runId }: RunSour
   const left = await Promise.all(
     ids.map(async (id) => {
       for (let pauseMs = POLL_MS.first; ; pauseMs = Math.min(2 * pauseMs, POLL_MS.longest)) {
-        const workflow = await describeAfterRun(client, id);
+        const workflow = await describeWorkflow(client, afterRunId(id));
         if (!isOpen(workflow)) return [];
         if (isBetweenAttempts(workflow)) return [id];
         await sleep(pauseMs);
@@ -51,7 +51,7 @@ function isBetweenAttempts({ historyLength, raw }: Description): boolean {
 /** Whether a run, or one of its children, has hooks that are not over. */
 export async function hasHooksLeft({ client, record, runId }: RunSource): Promise<boolean> {
   const ids = [runId, ...(await readDescendants(record))];
-  return (await Promise.all(ids.map((id) => describeAfterRun(client, id)))).some(isOpen);
+  return (await Promise.all(ids.map((id) => describeWorkflow(client, afterRunId(id))))).some(isOpen);
 }
 
 /** The ids of the runs that have hooks left. A child counts for the run at its top, since that is the one to attach. */
@@ -62,15 +62,6 @@ export async function listRunsWithHooksLeft(client: Client): Promise<string[]> {
     ids.add(rootRunId(workflowId.slice(0, -afterRunId('').length)));
   }
   return [...ids];
-}
-
-async function describeAfterRun(client: Client, runId: string): Promise<Description | undefined> {
-  try {
-    return await client.workflow.getHandle(afterRunId(runId)).describe();
-  } catch (error) {
-    if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
-    throw error;
-  }
 }
 
 /** Waits until a workflow has closed, however it does. One that Temporal does not know counts as closed. */

@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import type { Agent } from '../agent/agent.ts';
 import { isModel } from '../agent/model.ts';
 import { checkIsJson } from '../agent/run-context.ts';
+import { BATCH_INDEX_LABEL, BATCH_LABEL } from '../contract/names.ts';
 import { checkLabels, settingsOf } from '../contract/run-input.ts';
 import { resolveDeadline } from '../core/budget.ts';
 import type { Duration } from '../core/duration.ts';
@@ -12,17 +13,15 @@ import { instantText, prepareRun, type RunOptions } from './run-options.ts';
 
 /** The labels that say which batch a run is of, and the place of its input there. */
 export function batchLabels(batch: string, index: number): Record<string, string> {
-  return { [BATCH_LABEL]: batch, [INDEX_LABEL]: String(index) };
+  return { [BATCH_LABEL]: batch, [BATCH_INDEX_LABEL]: String(index) };
 }
 
 /** Returns `undefined` for a run that is of no batch, even if its user has labelled it `batch`. */
 export function placeInBatch(labels: Record<string, string> = {}): { batch: string; index: string } | undefined {
-  const { [BATCH_LABEL]: batch, [INDEX_LABEL]: index } = labels;
+  const { [BATCH_LABEL]: batch, [BATCH_INDEX_LABEL]: index } = labels;
   return batch === undefined || index === undefined ? undefined : { batch, index };
 }
 
-export const BATCH_LABEL = 'batch';
-const INDEX_LABEL = 'batch.index';
 /** A batch keeps every result in memory. */
 export const MAX_BATCH_INPUTS = 10_000;
 

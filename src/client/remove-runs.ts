@@ -7,10 +7,9 @@ import { unlessDamaged } from '../store/folder.ts';
 import { RunIndex } from '../store/run-index.ts';
 import { RunRecord } from '../store/run-record.ts';
 import type { Store } from '../store/store.ts';
-import { isOpen, type Description } from './run-description.ts';
+import { describeWorkflow, isOpen, type Description } from './run-description.ts';
 import { RunStateError, unknownRun } from './run-errors.ts';
 import { RunSource } from './run-source.ts';
-import { isTemporalError } from './temporal-errors.ts';
 
 /** Deletes an ended run and its children, from the store and from Temporal. */
 export async function removeRun(client: Client, store: Store, id: string): Promise<void> {
@@ -57,7 +56,9 @@ async function removeFamily(root: RunSource, children: string[], awaited: Map<st
   const { client, runId, record } = root;
   // The root goes last, so that a removal that was cut short can be made again.
   const family = [...children, runId];
-  const workflows = await Promise.all(family.flatMap((id) => [afterRunId(id), id]).map((id) => describe(client, id)));
+  const workflows = await Promise.all(
+    family.flatMap((id) => [afterRunId(id), id]).map((id) => describeIfOurs(client, id)),
+  );
   if (isOpen(workflows.at(-1))) throw new RunStateError(`Run ${quote(runId)} is still running. Cancel it first.`);
   for (const id of family) {
     const hasHooksLeft = workflows.some((workflow) => isOpen(workflow) && workflow.workflowId === afterRunId(id));
@@ -104,14 +105,10 @@ async function deleteWorkflow(client: Client, workflowId: string, lastRunId: str
   }
 }
 
-async function describe(client: Client, workflowId: string): Promise<Description | undefined> {
-  try {
-    const description = await client.workflow.getHandle(workflowId).describe();
-    return [RUN_WORKFLOW, AFTER_RUN_WORKFLOW].includes(description.type) ? description : undefined;
-  } catch (error) {
-    if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
-    throw error;
-  }
+/** Returns `undefined` for another application's workflow that happens to have the id, so that it is never deleted. */
+async function describeIfOurs(client: Client, workflowId: string): Promise<Description | undefined> {
+  const description = await describeWorkflow(client, workflowId);
+  return description && [RUN_WORKFLOW, AFTER_RUN_WORKFLOW].includes(description.type) ? description : undefined;
 }
 
 /** A damaged log goes by the run's start. */

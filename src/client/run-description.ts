@@ -5,6 +5,7 @@ import { checkRunInput, type RunInput } from '../contract/run-input.ts';
 import type { LogEvent } from '../core/events.ts';
 import { promptStart } from '../core/run-state.ts';
 import type { RunResult } from '../core/run-status.ts';
+import { isTemporalError } from './temporal-errors.ts';
 
 /** Temporal's `HISTORY_EVENT_FILTER_TYPE_CLOSE_EVENT`. */
 const CLOSE_EVENT_ONLY = 2;
@@ -14,6 +15,16 @@ export type Description = WorkflowExecutionDescription;
 
 /** As much of that as Temporal's list of workflows has too. */
 export type ListedWorkflow = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'startTime' | 'memo'>;
+
+/** Returns `undefined` if Temporal never had the workflow, or has deleted it. */
+export async function describeWorkflow(client: Client, workflowId: string): Promise<Description | undefined> {
+  try {
+    return await client.workflow.getHandle(workflowId).describe();
+  } catch (error) {
+    if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
+    throw error;
+  }
+}
 
 export function isOpen(description: Description | undefined): description is Description & { closeTime: undefined } {
   return description?.status.name === 'RUNNING' || description?.status.name === 'CONTINUED_AS_NEW';

@@ -15,6 +15,7 @@ import { fillIn } from './fill-in.ts';
 import { isUnreachable, SILENCE_MS, whileReachable } from './reach-server.ts';
 import {
   boundsOf,
+  describeWorkflow,
   isOpen,
   memoOf,
   openingOf,
@@ -194,10 +195,7 @@ export class RunSource {
 
   async #describe(): Promise<Description | undefined> {
     const at = Date.now();
-    const found = await this.client.workflow
-      .getHandle(this.runId)
-      .describe()
-      .catch((error: unknown) => (isTemporalError(error, 'WorkflowNotFoundError') ? undefined : Promise.reject(error)));
+    const found = await describeWorkflow(this.client, this.runId);
     const description = found?.type === RUN_WORKFLOW ? await withMemo(this.client, found) : undefined;
     this.#sighting = isOpen(description) ? { workflow: description, at } : undefined;
     return description;

@@ -5,6 +5,7 @@ import type {
   LogTail,
   Purpose,
   RateLimitWait,
+  ReplyFields,
   RunKey,
   Span,
   Watcher,
@@ -83,10 +84,7 @@ export interface Timed {
 /** What a draft, or a reply that ends the work, amounts to. `isDone` is false for a hand-over summary. */
 export type Answer = { isDone: boolean; texts: RunTexts } | { problem: string };
 
-interface ReplySummary extends Pick<
-  EventOf<'model_call_succeeded'>,
-  'model' | 'usage' | 'toolCalls' | 'contextTokens' | 'address' | 'unfinished' | 'isSilent' | 'unstored'
-> {
+interface ReplySummary extends ReplyFields {
   type: 'reply';
   answer?: Answer;
 }

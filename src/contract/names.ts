@@ -26,6 +26,10 @@ export const MOVED_TO_FIELD = 'timeboxMovedTo';
 /** The memo field under which a run describes itself, for clients that find no worker to query. */
 export const MEMO_FIELD = 'timebox';
 
+/** The labels that every run of a batch has: the batch's id, and the index of the run's input. */
+export const BATCH_LABEL = 'batch';
+export const BATCH_INDEX_LABEL = 'batch.index';
+
 /** `isEnding` is set while the run's end is being stored. The status is still `running`, but the record may be ahead of it. */
 export type QueriedStatus = RunStatus<unknown> & { isEnding?: true };
 

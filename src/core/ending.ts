@@ -6,6 +6,9 @@ import { providerWait } from './retry.ts';
 import type { RunState } from './run-state.ts';
 import { DEADLINE_CAUSE, statusOf, type StopCause } from './stop-cause.ts';
 
+/** How often the model is asked again for an answer that does not fit the agent's `output` schema. */
+const MAX_CORRECTIONS = 2;
+
 /** When a run will have been idle for too long. Progress is reported at intervals, so one of those is allowed for. */
 export function idleLimit({ policy, progressAt }: RunState): number | null {
   const timeoutMs = policy?.idleTimeoutMs;
@@ -28,6 +31,24 @@ export function decideStop(
   at: number,
 ): StopCause {
   return run.stop ?? (hasPassed(run.deadline, at) ? DEADLINE_CAUSE : proposed);
+}
+
+/**
+ * How the reply to the latest model call ends the run, given that it holds an answer. Returns `undefined` if the run goes
+ * on: the model is to correct an invalid answer, or wrote this one before it saw the user's latest message. The workflow
+ * and readers of the record both use this, so they agree on when a run is over.
+ */
+export function causeOfAnswer(
+  { inbox, invalidOutputs, modelCall }: RunState,
+  answer: { isDone: boolean } | { problem: string },
+  { isWorkOver }: { isWorkOver: boolean },
+): StopCause | undefined {
+  if ('problem' in answer) {
+    return invalidOutputs >= MAX_CORRECTIONS ? { reason: 'invalid_output', error: answer.problem } : undefined;
+  }
+  const forced = modelCall.purpose !== 'step';
+  if (!forced && !isWorkOver && inbox.some(({ kind }) => kind === 'steer')) return undefined;
+  return { reason: answer.isDone ? null : 'exceeded_max_steps', forced };
 }
 
 /** The result of a tool call that will get none of its own. */

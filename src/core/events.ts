@@ -200,6 +200,10 @@ export type LogEvent = EventBody & { at: number };
 
 export type EventOf<Type extends LogEvent['type']> = Extract<LogEvent, { type: Type }>;
 
+/** The fields of a `model_call_succeeded` event that come from the reply itself. */
+export type ReplyFields = Omit<EventOf<'model_call_succeeded'>, 'type' | 'at' | 'call' | 'elapsedMs'>;
+
+/** Identifies one run. */
 export interface RunKey {
   runId: string;
   /** Tells this run from an earlier one with the same id. */

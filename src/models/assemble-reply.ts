@@ -167,7 +167,6 @@ export function assembleReply(turn: StreamedTurn, request: PreparedRequest): Rep
     content,
     text: content.map((part) => (part.type === 'text' && !isCommentary(part) ? part.text : '')).join(''),
     toolCalls,
-    finishReason: finish === 'length' ? finish : finishReason.unified,
     usage,
     unfinished: toolCalls.length === 0 && (finish === 'length' || finish === 'pause') ? finish : undefined,
     cappedBy: finish === 'length' ? request.cappedBy : undefined,

@@ -1,9 +1,11 @@
 import { callScope, type CallScope } from '../agent/call-scope.ts';
+import { clip, rootMessage } from '../core/text.ts';
 import { copyAsJson } from './json-copy.ts';
 import { knownSecrets, type Secret } from './known-secrets.ts';
 import { replaceShapes } from './secret-shapes.ts';
 
 const REDACTED = '[redacted]';
+const MAX_MESSAGE_LENGTH = 1000;
 
 /** Told where each secret that is removed came from, and never its value. */
 type OnRemoved = (source: string) => void;
@@ -11,6 +13,11 @@ type OnRemoved = (source: string) => void;
 /** Removes the secrets that this process knows, and those that can be recognised by their form. */
 export function redact(text: string, onRemoved?: OnRemoved): string {
   return redactor(onRemoved)(text);
+}
+
+/** An error's message as it may be stored: that of its root cause, with no secrets, and of bounded length. */
+export function redactedMessage(error: unknown): string {
+  return clip(redact(rootMessage(error)), MAX_MESSAGE_LENGTH);
 }
 
 /** Does what `redact` does to a file's content, and leaves its other bytes as they are. */

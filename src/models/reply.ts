@@ -23,8 +23,6 @@ export interface Reply {
   text: string;
   /** The calls that are ours to run, in order, and at most one past `MAX_CALLS`. The provider's own are only in `content`. */
   toolCalls: ReplyToolCall[];
-  /** The AI SDK's unified finish reason. */
-  finishReason: string;
   usage: Usage;
   /**
    * Set when the reply has no calls of ours and is still not the end of the model's turn: an output limit cut its text

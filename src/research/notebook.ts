@@ -54,14 +54,11 @@ export const saveFinding: Tool = defineTool({
   },
 });
 
-/** Notes and sources, each in the order in which they were saved. */
-export async function readNotebook(artifacts: ArtifactReader): Promise<Notebook> {
-  const { notes, sources } = await openNotebook(artifacts);
-  return { notes, sources };
-}
-
-/** The same, and a way to read the passages of some sources. A long run has thousands, so at first it reads one of each. */
-export async function openNotebook(
+/**
+ * Reads the notes and the sources, each in the order in which they were saved. A long run has thousands of passages, so
+ * only one is read for each source, and `read` returns the rest on request.
+ */
+export async function readNotebook(
   artifacts: ArtifactReader,
 ): Promise<Notebook & { read(this: void, sources: Source[]): Promise<Passage[]> }> {
   const names = await artifacts.list();

@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, type Agent, type RunHandle, type RunResult, type RunStatus } from '../index.ts';
 import { CitationCheck, type Citation, type CitedPassage, type Doubt, type ReadPassages } from './check-citations.ts';
-import { openNotebook, type Notebook, type Source } from './notebook.ts';
+import { readNotebook, type Notebook, type Source } from './notebook.ts';
 import { fill, languageOf, wordsIn, type Words } from './report-words.ts';
 
 /** A research report as data. It holds all that its Markdown says of its citations. */
@@ -31,7 +31,7 @@ export async function writeReport(
   { result, artifacts, isDraft = false, saveArtifact }: Parameters<NonNullable<Agent['report']>>[0],
   { unreached = [] }: { unreached?: string[] } = {},
 ): Promise<string> {
-  const report = await buildReport(result, await openNotebook(artifacts), { isDraft, unreached });
+  const report = await buildReport(result, await readNotebook(artifacts), { isDraft, unreached });
   const saving = saveArtifact(FILE_NAMES[isDraft ? 'draft' : 'final'], JSON.stringify(report)).catch(() => {});
   await Promise.race([saving, sleep(SAVE_PATIENCE_MS, undefined, { ref: false })]);
   return report.markdown;

@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
 import { isMetered } from '../core/allowance.ts';
 import { hasPassed } from '../core/budget.ts';
-import { endingEvents } from '../core/ending.ts';
+import { causeOfAnswer, endingEvents } from '../core/ending.ts';
 import type { EventBody, LogEvent } from '../core/events.ts';
 import { CARRY_ON_MESSAGE } from '../core/messages.ts';
 import { draftOfAnswer, isInLastPhase } from '../core/phases.ts';
@@ -17,11 +17,9 @@ import { estimateTokens } from '../core/text.ts';
 import type { Usage } from '../core/usage.ts';
 import { CONCURRENT_READS, unlessDamaged } from './folder.ts';
 import { statusFromSummary } from './read-run.ts';
-import { textOf, type StoredReply } from './record-entries.ts';
+import { eventFieldsOf } from './record-entries.ts';
 import type { RunRecord } from './run-record.ts';
 import { extendSummary, readSummary, type Summary } from './run-summary.ts';
-
-const MAX_CORRECTIONS = 2;
 
 /** How a run ends unless its record holds an answer from before `at`. */
 export interface Cut {
@@ -90,44 +88,21 @@ async function readReply(record: RunRecord, state: RunState, limit: number): Pro
     return { events: [], used: { [call]: isCounted ? await record.readCallUsage(call) : undefined } };
   }
 
-  const { model, address, usage, contextTokens, answer, finishedAt: at } = reply;
+  const { answer, finishedAt: at } = reply;
   const events: EventBody[] = [
     ...(state.rateLimitWait ? [{ type: 'rate_limit_passed' as const, call, sentAt: reply.startedAt }] : []),
     ...(reply.warnings ?? []).flatMap((text) =>
       state.warnings?.includes(text) ? [] : { type: 'warning' as const, text },
     ),
-    {
-      type: 'model_call_succeeded',
-      call,
-      model,
-      address,
-      usage,
-      contextTokens,
-      toolCalls: reply.toolCalls.map(({ toolCallId: _id, writtenInput: _input, ...requested }) => requested),
-      elapsedMs: at - reply.startedAt,
-      unfinished: reply.unfinished?.why,
-      isSilent: textOf(reply).trim() === '' || undefined,
-    },
+    { type: 'model_call_succeeded', call, ...eventFieldsOf(reply), elapsedMs: at - reply.startedAt },
   ];
   if (reply.purpose === 'draft' && answer && 'output' in answer) {
     events.push({ type: 'draft_written', output: answer.output, step: state.steps });
     if (!state.policy?.phases) events.push({ type: 'message', kind: 'carry_on', text: CARRY_ON_MESSAGE });
   }
-  const cause = causeOfAnswer(state, reply);
+  const isWorkOver = landingReason(state, at) !== undefined;
+  const cause = answer && reply.purpose !== 'draft' ? causeOfAnswer(state, answer, { isWorkOver }) : undefined;
   return { events: stamped(events, at), end: cause && { cause, at } };
-}
-
-/** Returns `undefined` if the run would go on after this reply. */
-function causeOfAnswer(state: RunState, { answer, purpose, finishedAt }: StoredReply): StopCause | undefined {
-  if (answer === undefined || purpose === 'draft') return undefined;
-  if ('problem' in answer) {
-    return state.invalidOutputs >= MAX_CORRECTIONS ? { reason: 'invalid_output', error: answer.problem } : undefined;
-  }
-  // An answer that the model wrote before it saw the user's latest message is not the last word.
-  const forced = purpose !== 'step';
-  const isSteered = state.inbox.some(({ kind }) => kind === 'steer');
-  if (isSteered && !forced && landingReason(state, finishedAt) === undefined) return undefined;
-  return { reason: answer.isDone ? null : 'exceeded_max_steps', forced };
 }
 
 async function readResult(record: RunRecord, { id, name }: OpenCall, limit: number): Promise<Arrived> {

@@ -4,7 +4,7 @@ import type {
   LanguageModelV3Message,
   LanguageModelV3ToolResultOutput,
 } from '@ai-sdk/provider';
-import type { Purpose, RequestedCall, Unfinished } from '../core/events.ts';
+import type { Purpose, ReplyFields, RequestedCall, Unfinished } from '../core/events.ts';
 import type { Usage } from '../core/usage.ts';
 
 /** The version of the record's layout and of the shapes in this file. Format 2 only adds to format 1. */
@@ -57,6 +57,13 @@ export interface Messages {
 }
 
 export type AssistantContent = Extract<LanguageModelV3Message, { role: 'assistant' }>['content'];
+
+type MessagePart = Exclude<LanguageModelV3Message['content'], string>[number];
+
+/** A system message is one string, and has no parts. */
+export function partsOf({ content }: LanguageModelV3Message): MessagePart[] {
+  return typeof content === 'string' ? [] : content;
+}
 
 export interface StoredCall extends RequestedCall {
   /** The id that the model gave it. */
@@ -123,6 +130,20 @@ export interface Claim {
 
 export function textOf({ content, text }: Pick<StoredReply, 'content' | 'text'>): string {
   return text ?? content.map((part) => (part.type === 'text' ? part.text : '')).join('');
+}
+
+/** What the `model_call_succeeded` event says of a reply. The texts and the tools' inputs stay in the reply's file. */
+export function eventFieldsOf(reply: StoredReply): ReplyFields {
+  const { model, address, usage, contextTokens } = reply;
+  return {
+    model,
+    address,
+    usage,
+    contextTokens,
+    toolCalls: reply.toolCalls.map(({ toolCallId: _id, writtenInput: _input, ...call }) => call),
+    unfinished: reply.unfinished?.why,
+    isSilent: textOf(reply).trim() === '' || undefined,
+  };
 }
 
 /** The whole input of each of a reply's tool calls, in their order. The log has only the start of one that needs approval. */

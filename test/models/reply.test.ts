@@ -48,7 +48,7 @@ describe.each(FORMATS)('%s', (format) => {
     const pieces: string[] = [];
     const reply = await replyOf(provider.model(format), { onContent: (text) => pieces.push(text) });
 
-    expect(reply).toMatchObject({ text: 'I will look.', finishReason: 'tool-calls' });
+    expect(reply).toMatchObject({ text: 'I will look.' });
     expect(reply.usage).toEqual({ inputTokens: 7, outputTokens: 3, totalTokens: 10 });
     expect(reply.toolCalls).toStrictEqual([
       { id: 'call_1_1', name: 'search', input: { query: 'a' } },
@@ -92,7 +92,7 @@ describe.each(FORMATS)('%s', (format) => {
   test('text cut through an emoji is well-formed, and an emoji split between deltas is whole', async () => {
     const provider = await serve([{ text: ['a\ud83d', '\ude00b\ud83d'], finishReason: 'length' }]);
     const reply = await replyOf(provider.model(format));
-    expect(reply).toMatchObject({ text: 'a😀b\ufffd', content: [{ text: 'a😀b\ufffd' }], finishReason: 'length' });
+    expect(reply).toMatchObject({ text: 'a😀b\ufffd', content: [{ text: 'a😀b\ufffd' }], unfinished: 'length' });
   });
 });
 

@@ -1,8 +1,9 @@
 import { hookTimeoutMsOf } from '../../agent/agent-limits.ts';
 import { LEAST_SHARE_MS, shareOfTime } from '../../client/batch-pass.ts';
-import { BATCH_LABEL, prepareBatch, type BatchOptions, type BatchRequest } from '../../client/batch-request.ts';
+import { prepareBatch, type BatchOptions, type BatchRequest } from '../../client/batch-request.ts';
 import type { BatchResult } from '../../client/batch-result.ts';
 import type { Batch, BatchStatus } from '../../client/batch.ts';
+import { BATCH_LABEL } from '../../contract/names.ts';
 import { resolveDeadline, timeLeft } from '../../core/budget.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { quote, rootMessage } from '../../core/text.ts';

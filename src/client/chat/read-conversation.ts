@@ -4,7 +4,7 @@ import type { Agent } from '../../agent/agent.ts';
 import { invalidInput, TimeboxError } from '../../core/errors.ts';
 import { clip, messageOf, quote } from '../../core/text.ts';
 import { redact } from '../../models/redact.ts';
-import type { Messages } from '../../store/record-entries.ts';
+import { partsOf, type Messages } from '../../store/record-entries.ts';
 import { fromUIMessage, withoutSecrets } from './from-ui-message.ts';
 import { readModelMessage, type ApprovalPart } from './model-message.ts';
 import type { UIMessage } from './ui-message.ts';
@@ -159,8 +159,4 @@ function withAlternatingRoles(messages: LanguageModelV3Message[]): LanguageModel
     else joined[joined.length - 1] = { ...message, content: [...partsOf(last), ...partsOf(message)] as never };
   }
   return joined;
-}
-
-function partsOf({ content }: LanguageModelV3Message): Exclude<LanguageModelV3Message['content'], string>[number][] {
-  return typeof content === 'string' ? [] : content;
 }

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from 'preact';
 import { useEffect, useId, useRef, useState } from 'preact/hooks';
+import { BATCH_INDEX_LABEL, BATCH_LABEL } from '../../contract/names.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
 import { askAddress, runAddress } from './address.ts';
@@ -214,7 +215,7 @@ function prefilled(usualAgent: string, earlier: Earlier | undefined): Typed {
 function bodyOf({ prompt, agent, limit, budget, deadline, draft }: Typed, earlier: Earlier | undefined): object {
   const resume = earlier?.how === 'resume' ? earlier.runId : earlier?.request.resume;
   // The new run is no part of the old one's batch, and would otherwise be counted there.
-  const { batch, 'batch.index': index, ...labels } = earlier?.request.labels ?? {};
+  const { [BATCH_LABEL]: batch, [BATCH_INDEX_LABEL]: index, ...labels } = earlier?.request.labels ?? {};
   return {
     agent: agent || undefined,
     prompt: resume && prompt.trim() === '' ? undefined : prompt,
@@ -222,7 +223,7 @@ function bodyOf({ prompt, agent, limit, budget, deadline, draft }: Typed, earlie
     ...(limit === 'deadline' && { deadline: new Date(deadline).toJSON() ?? deadline }),
     draft: { true: true, false: false, auto: 'auto' }[draft],
     resume,
-    ...(earlier && { labels: index === undefined ? { batch, ...labels } : labels }),
+    ...(earlier && { labels: index === undefined ? { [BATCH_LABEL]: batch, ...labels } : labels }),
     countdown: earlier?.request.countdown,
     // The form has no field for the reserve, so one that did not fit a new budget could not be mended.
     reserve: limit === 'budget' && budget === prefilled('', earlier).budget ? earlier?.request.reserve : undefined,

@@ -1,5 +1,6 @@
 import type { VNode } from 'preact';
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks';
+import { BATCH_LABEL } from '../../contract/names.ts';
 import { formatDuration } from '../../core/duration.ts';
 import { listAddress, runAddress, withParameters } from './address.ts';
 import { useLoaded, type Loaded, type Reply } from './api.ts';
@@ -184,7 +185,7 @@ function BatchRow({ row, stale }: { row: Row; stale?: string }): VNode {
 }
 
 function BatchRuns({ id }: { id: string }): VNode {
-  const filters = new URLSearchParams({ label: `batch=${id}` });
+  const filters = new URLSearchParams({ label: `${BATCH_LABEL}=${id}` });
   const page = usePage(filters);
   if (page.value === undefined) return <Pending error={page.error} />;
   return (

@@ -27,8 +27,8 @@ import {
   questionOf,
   standingOfEnded,
   timeOfDay,
+  type Standing,
 } from './wording.ts';
-import type { Standing } from './wording.ts';
 
 export function RunView({ runId }: { runId: string }): VNode {
   const followed = useFollowedRun(runId);
