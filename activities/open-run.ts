@@ -7,7 +7,7 @@ import { toolDefinitions } from '../src/agent/agent-tools.ts';
 import type { Activities } from '../src/contract/activities.ts';
 import { invalidInput } from '../src/core/errors.ts';
 import type { LogEvent } from '../src/core/events.ts';
-import { clip, estimateTokens } from '../src/core/text.ts';
+import { clip, estimateRequestTokens } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import { inheritRun } from '../src/store/inherit-run.ts';
 import { readPrompt } from '../src/store/read-run.ts';
@@ -15,8 +15,6 @@ import { withMaterial, type Definition, type Messages } from '../src/store/recor
 import type { RunRecord } from '../src/store/run-record.ts';
 import type { WorkerState } from './worker-state.ts';
 
-/** About what providers count for an image or a page. The length of its base64 would be hundreds of times that. */
-const TOKENS_PER_FILE = 1500;
 /** A reminder goes into Temporal's history, and into every step with a countdown. */
 const MAX_REMINDER_LENGTH = 1000;
 
@@ -44,7 +42,7 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
 
   const asked = tail.batches.flat().filter(({ type }) => type === 'message');
   const sent = { ...definition, instructions: withMaterial(definition).instructions, material: undefined };
-  const contextTokens = tokensIn([sent, earlier?.compacted ?? earlier?.all, asked]);
+  const contextTokens = estimateRequestTokens([sent, earlier?.compacted ?? earlier?.all, asked]);
   return { policy: { ...policyOf(agent, worker.heartbeatTimeoutFor(tail.runId)), reminder }, contextTokens };
 }
 
@@ -60,16 +58,6 @@ async function readGivenMessages(record: RunRecord, [started]: LogEvent[]): Prom
   throw invalidInput(
     `The run's messages are not in ${record.folder.store.location}. Give client and workers one store.`,
   );
-}
-
-function tokensIn(request: unknown): number {
-  let files = 0;
-  const text = JSON.stringify(request, (_, value) => {
-    if (typeof value?.mediaType !== 'string' || value.data === undefined) return value;
-    files += 1;
-    return undefined;
-  });
-  return estimateTokens(text) + files * TOKENS_PER_FILE;
 }
 
 /** `system` is the system messages of the conversation that the run was given. */

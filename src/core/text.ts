@@ -100,6 +100,20 @@ export function estimateTokens(text: string): number {
   return Math.ceil(ascii / 4) + text.length - ascii;
 }
 
+/** About what providers count for an image or a page. The length of its base64 would be hundreds of times that. */
+const TOKENS_PER_FILE = 1500;
+
+/** The same for messages, tools or any other part of a request, as JSON. Each file in it counts as a fixed amount. */
+export function estimateRequestTokens(request: unknown): number {
+  let files = 0;
+  const text = JSON.stringify(request, (_, value) => {
+    if (typeof value?.mediaType !== 'string' || value.data === undefined) return value;
+    files += 1;
+    return undefined;
+  });
+  return estimateTokens(text) + files * TOKENS_PER_FILE;
+}
+
 /** Finds `text` as it stands, whatever its case and the spaces between its words. */
 export function patternOf(text: string): RegExp {
   const literal = text.trim().replaceAll(/[$()*+./?[\\\]^{|}]/g, '\\$&');

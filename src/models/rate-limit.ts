@@ -9,7 +9,7 @@ import { callScope } from '../agent/call-scope.ts';
 import { systemClock, type Clock } from '../agent/clock.ts';
 import { isModel, type Model } from '../agent/model.ts';
 import { invalidInput } from '../core/errors.ts';
-import { estimateTokens, quote } from '../core/text.ts';
+import { estimateRequestTokens, quote } from '../core/text.ts';
 import type { Usage } from '../core/usage.ts';
 import { toUsage } from './assemble-reply.ts';
 import { classifyError } from './classify-error.ts';
@@ -175,9 +175,7 @@ async function takeTurn({ limits, limiterIn }: RateLimited, options: LanguageMod
   const scope = callScope.getStore();
   const leftMs = scope?.remainingMs() ?? Infinity;
   const deadline = leftMs === Infinity ? null : Date.now() + leftMs;
-  // The bytes of a file say little of its tokens.
-  const text = JSON.stringify([prompt, tools], (key, value: unknown) => (key === 'data' ? undefined : value));
-  const inputTokens = estimateTokens(text);
+  const inputTokens = estimateRequestTokens([prompt, tools]);
   const request = { limits, inputTokens, maxOutputTokens, deadline: () => deadline, clock: systemClock };
   const permit = await limiterIn(processLimiters, Date.now()).acquire(request, abortSignal);
 

@@ -108,6 +108,27 @@ describe("outside a run's own calls", () => {
     expect(await Promise.all([first, second])).toEqual(['First.', 'Second.']);
   });
 
+  test('a tool result counts towards the tokens of a minute, even in a field named "data"', async () => {
+    const provider = await providerOf([{ text: 'First.' }, { text: 'Second.' }]);
+    const model = rateLimit(provider.model(), { tokensPerMinute: 5000 });
+    const call = { toolCallId: 'call_1', toolName: 'look' };
+    const askWith = (data: string, abortSignal?: AbortSignal) =>
+      streamText({
+        model,
+        abortSignal,
+        messages: [
+          { role: 'user', content: 'Look.' },
+          { role: 'assistant', content: [{ type: 'tool-call', ...call, input: {} }] },
+          { role: 'tool', content: [{ type: 'tool-result', ...call, output: { type: 'json', value: { data } } }] },
+        ],
+      }).text;
+
+    expect(await askWith('short')).toBe('First.');
+    await expect(askWith('long '.repeat(5000), AbortSignal.timeout(500))).rejects.toThrow(/timeout/i);
+    expect(provider.requests).toHaveLength(1);
+    expect(await askWith('short')).toBe('Second.');
+  });
+
   test('a 429 to one of them holds the runs back', async () => {
     const { provider, start } = await setUp([tooMany({ 'retry-after': '300' })]);
     const asking = generateText({ model: rateLimit(provider.model()), prompt: 'One.', maxRetries: 0 });
