@@ -50,7 +50,7 @@ export class CachedRun {
   /** Stores a tail, in order, so that the log never has a gap. */
   write(tail: LogTail): Promise<void> {
     return this.#inTurnToWrite(async () => {
-      if (!this.#isOwnRecord) await this.#claimRecord(tail);
+      if (!this.#isOwnRecord) await this.#checkRecordIsOwn(tail);
       const from = Math.max(firstIndex(tail), this.#batchesWritten);
       const batches = tail.batches.slice(from - firstIndex(tail));
       if (batches.length === 0) return;
@@ -81,17 +81,17 @@ export class CachedRun {
   }
 
   async definition(): Promise<Definition> {
-    return (this.#definition ??= this.#counted(await this.record.definition().require()));
+    return (this.#definition ??= this.#addToSize(await this.record.definition().require()));
   }
 
   /** Stores `definition` unless the run has one, and returns the one that it then has. */
-  async settleDefinition(definition: Definition): Promise<Definition> {
-    return (this.#definition = this.#counted(await this.record.definition().settle(definition)));
+  async writeDefinitionOnce(definition: Definition): Promise<Definition> {
+    return (this.#definition = this.#addToSize(await this.record.definition().writeOnce(definition)));
   }
 
   /** The run's context, as it was given. Call it once the run's first batch is stored. */
   async context(): Promise<unknown> {
-    return (this.#context ??= this.#counted({ value: await readContext(this.record) })).value;
+    return (this.#context ??= this.#addToSize({ value: await readContext(this.record) })).value;
   }
 
   /** Returns whether this worker was the first to write any of them. */
@@ -100,7 +100,7 @@ export class CachedRun {
     for (const [offset, carried] of batches.entries()) {
       const index = from + offset;
       const batch = await this.storeReplies(carried);
-      const stored = await this.record.batch(index).settle(batch);
+      const stored = await this.record.batch(index).writeOnce(batch);
       const isFirstWriter = stored === batch;
       // A workflow task that sealed the log with a local activity and then failed is tried again, and may then split the
       // same ending into more batches. The first ending stands, and nothing follows it.
@@ -118,7 +118,7 @@ export class CachedRun {
     const events: LogEvent[] = [];
     for (const event of batch) {
       const isCarrier = event.type === 'model_call_succeeded' && event.unstored !== undefined;
-      if (isCarrier) await this.record.reply(event.call).settle(unpackReply(event.unstored as PackedReply));
+      if (isCarrier) await this.record.reply(event.call).writeOnce(unpackReply(event.unstored as PackedReply));
       events.push(isCarrier ? { ...event, unstored: undefined } : event);
     }
     return events;
@@ -142,15 +142,15 @@ export class CachedRun {
   /** Spares a read of the context, unless it has to be inherited from a parent or from an earlier run. */
   #noteOpening([started]: LogEvent[]): void {
     if (started?.type !== 'run_started' || started.lineage || started.resumes !== undefined) return;
-    this.#context = this.#counted({ value: started.context });
+    this.#context = this.#addToSize({ value: started.context });
   }
 
-  #counted<Value extends object>(value: Value): Value {
+  #addToSize<Value extends object>(value: Value): Value {
     this.#characters += JSON.stringify(value).length;
     return value;
   }
 
-  async #claimRecord(tail: LogTail): Promise<void> {
+  async #checkRecordIsOwn(tail: LogTail): Promise<void> {
     const { record } = this;
     const { location } = record.folder.store;
     const isNew = firstIndex(tail) === 0;

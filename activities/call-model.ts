@@ -13,15 +13,15 @@ import type { JsonFile } from '../src/store/folder.ts';
 import { packReply, textOf, type StoredReply } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
 import { CallMeter } from './call-meter.ts';
-import type { Supervised } from './call.ts';
+import type { SupervisedCall } from './call.ts';
 import { authorsOf, draftDefinition, reportDraft } from './drafts.ts';
 import { shorterOpening } from './fit-opening.ts';
 import { interpretReply, summarizeReply } from './interpret-reply.ts';
-import { takeTurn } from './pass-rate-limit.ts';
+import { passRateLimit } from './pass-rate-limit.ts';
 import { planCall, withLessTime, type CallPlan, type CallSource } from './plan-call.ts';
 import { reportProgressWhile } from './reports-to-runs.ts';
 import { StreamedReply } from './streamed-text.ts';
-import { keepTrying, supervise, unlessAborted } from './supervise.ts';
+import { retryUntilTimeUp, supervise, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** An answer that stalls for this share of the reserve is given up, while there is still time for another. */
@@ -35,7 +35,7 @@ export function callModel(worker: WorkerState, request: ModelRequest): Promise<M
   return supervise(worker, request, request.call, async (scope) => {
     const text = new StreamedReply(worker.run(request.tail).record, request.call);
     try {
-      const outcome = await attempt(worker, request, scope, text);
+      const outcome = await attemptModelCall(worker, request, scope, text);
       if (outcome.type === 'reply' && outcome.unstored === undefined) text.discard();
       return outcome;
     } finally {
@@ -44,10 +44,10 @@ export function callModel(worker: WorkerState, request: ModelRequest): Promise<M
   });
 }
 
-async function attempt(
+async function attemptModelCall(
   worker: WorkerState,
   request: ModelRequest,
-  scope: Supervised,
+  scope: SupervisedCall,
   text: StreamedReply,
 ): Promise<ModelOutcome> {
   const { record } = worker.run(request.tail);
@@ -62,14 +62,14 @@ async function attempt(
   const leftMs = scope.remainingMs();
   const waiting = new AbortController();
   if (request.afterWait) giveWayAtReserve(request, scope, waiting.signal);
-  const turn = await takeTurn(worker, request, { plan, scope }).finally(() => waiting.abort());
-  if ('type' in turn) return { ...turn, ...timed() };
+  const passage = await passRateLimit(worker, request, { plan, scope }).finally(() => waiting.abort());
+  if ('type' in passage) return { ...passage, ...timed() };
   if (request.afterWait) {
     startedAt = scope.clock.now();
     plan = withLessTime(plan, request, source, Math.min(1, scope.remainingMs() / leftMs || 0));
   }
 
-  const sent = await sendMetered(request, { source, plan, scope, text, record, permit: turn.permit });
+  const sent = await sendMetered(request, { source, plan, scope, text, record, permit: passage.permit });
   const { address = plan.model.modelId, warnings = [], usage, ...outcome } = sent;
   scope.checkTime();
   if (request.prices && plan.price === undefined) {
@@ -107,13 +107,18 @@ async function attempt(
  * A store that fails or hangs must not cost the caller an answer, so the workflow is then given the reply itself, to be
  * stored with the log. Any other reply waits for the store, since the run cannot go on without it.
  */
-async function storeReply(file: JsonFile<StoredReply>, reply: StoredReply, scope: Supervised): Promise<ModelOutcome> {
+async function storeReply(
+  file: JsonFile<StoredReply>,
+  reply: StoredReply,
+  scope: SupervisedCall,
+): Promise<ModelOutcome> {
   const { answer, purpose } = reply;
-  const persist = async (): Promise<ModelOutcome> => summarizeReply(await keepTrying(() => file.settle(reply), scope));
+  const persist = async (): Promise<ModelOutcome> =>
+    summarizeReply(await retryUntilTimeUp(() => file.writeOnce(reply), scope));
   if (answer === undefined || !('output' in answer) || purpose === 'draft') return persist();
 
   const patience = sleep(Math.min(STORE_PATIENCE_MS, scope.callRemainingMs() / 2), undefined, { ref: false });
-  const stored = await Promise.race([file.settle(reply).catch(() => undefined), patience]);
+  const stored = await Promise.race([file.writeOnce(reply).catch(() => undefined), patience]);
   if (stored) return summarizeReply(stored);
   const whole = { isDone: answer.isDone, texts: { output: answer.output } };
   const outcome = { ...summarizeReply(reply), answer: whole, unstored: packReply(reply) };
@@ -138,7 +143,7 @@ async function readSource(worker: WorkerState, request: ModelRequest): Promise<C
 interface Sending {
   source: CallSource;
   plan: CallPlan;
-  scope: Supervised;
+  scope: SupervisedCall;
   text: StreamedReply;
 }
 
@@ -155,23 +160,27 @@ async function sendMetered(
   let usageNow = (): Usage | undefined => meter.estimate();
   scope.noteSent({ ...request.afterWait, usage: () => (isMetered(request) ? usageNow() : undefined) });
 
-  const outcome = await stream(request, sending, meter).catch((error: unknown) => {
+  const outcome = await streamWithinLimits(request, sending, meter).catch((error: unknown) => {
     meter.stopAt(usageNow());
     permit?.release({ usage: usageNow() });
     throw error;
   });
   const failure = 'failure' in outcome ? outcome.failure : undefined;
-  const counted = 'reply' in outcome ? outcome.reply.usage : failure?.usage;
-  const isBilled = counted !== undefined || outcome.isBilled;
-  const used = counted?.totalTokens ? withCost(counted, plan.price) : isBilled ? meter.estimate() : undefined;
+  const providerUsage = 'reply' in outcome ? outcome.reply.usage : failure?.usage;
+  const isBilled = providerUsage !== undefined || outcome.isBilled;
+  const used = providerUsage?.totalTokens
+    ? withCost(providerUsage, plan.price)
+    : isBilled
+      ? meter.estimate()
+      : undefined;
   usageNow = () => used;
   if (failure) meter.stopAt(used);
   else meter.stop();
   permit?.release({ usage: used, refusal: failure?.isRateLimited && failure });
-  return { ...outcome, usage: isMetered(request) ? used : counted };
+  return { ...outcome, usage: isMetered(request) ? used : providerUsage };
 }
 
-async function stream(
+async function streamWithinLimits(
   request: ModelRequest,
   { source, plan, scope, text }: Sending,
   meter: CallMeter,
@@ -207,7 +216,7 @@ async function stream(
  */
 function giveWayAtReserve(
   { purpose }: ModelRequest,
-  { clock, bounds, giveWay }: Supervised,
+  { clock, bounds, giveWay }: SupervisedCall,
   until: AbortSignal,
 ): (text: string) => void {
   if (bounds().yieldAt === undefined) return () => {};
@@ -234,7 +243,7 @@ function giveWayAtReserve(
  * A model may reason for minutes and send nothing, and an idle timeout would then end a healthy run. So an open block
  * of reasoning counts as progress. Returns the function that is to be told when one opens and closes.
  */
-function reportReasoning(request: ModelRequest, scope: Supervised, until: AbortSignal): (isOpen: boolean) => void {
+function reportReasoning(request: ModelRequest, scope: SupervisedCall, until: AbortSignal): (isOpen: boolean) => void {
   let isReasoning: boolean | undefined;
   return (isOpen) => {
     const isFirst = isReasoning === undefined;
@@ -266,14 +275,14 @@ function whyUnusable(
 async function keepDraft(
   worker: WorkerState,
   { agent }: ModelRequest,
-  { record, reply, scope }: { record: RunRecord; reply: StoredReply; scope: Supervised },
+  { record, reply, scope }: { record: RunRecord; reply: StoredReply; scope: SupervisedCall },
 ): Promise<StoredReply['answer']> {
   const written = (reply.answer as { output: unknown }).output;
-  const { output, warnings } = await keepTrying(
+  const { output, warnings } = await retryUntilTimeUp(
     () => reportDraft(record, authorsOf(worker, record.runId, agent), written, reply.finishedAt),
     scope,
   );
   if (warnings.length > 0) reply.warnings = [...(reply.warnings ?? []), ...warnings];
-  await keepTrying(() => record.draft().replace({ output }), scope);
+  await retryUntilTimeUp(() => record.draft().replace({ output }), scope);
   return { output, isDone: true };
 }

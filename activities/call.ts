@@ -5,7 +5,7 @@ import { timeLeft } from '../src/core/budget.ts';
 import type { Usage } from '../src/core/usage.ts';
 
 /** What the code of a model or tool call is given. */
-export interface Supervised extends CallScope {
+export interface SupervisedCall extends CallScope {
   startedAt: number;
   /** The call's bounds as they are now. They move when the run is extended. */
   bounds(this: void): CallBounds;
@@ -55,7 +55,7 @@ export class Call {
   /** `work` must settle promptly once its signal aborts. */
   constructor(
     { clock, bounds, attendant, onProgress }: CallOptions,
-    work: (scope: Supervised) => Promise<CallOutcome>,
+    work: (scope: SupervisedCall) => Promise<CallOutcome>,
   ) {
     this.clock = clock;
     this.#startedAt = clock.now();
@@ -103,7 +103,7 @@ export class Call {
     if (!this.#isOver) this.#controller.abort(reason);
   }
 
-  async #run(scope: Supervised, work: (scope: Supervised) => Promise<CallOutcome>): Promise<CallOutcome> {
+  async #run(scope: SupervisedCall, work: (scope: SupervisedCall) => Promise<CallOutcome>): Promise<CallOutcome> {
     try {
       return await callScope.run(scope, work, scope);
     } catch (error) {
@@ -116,7 +116,7 @@ export class Call {
     }
   }
 
-  #scope(onProgress: () => void): Supervised {
+  #scope(onProgress: () => void): SupervisedCall {
     const { clock } = this;
     const abortSignal = this.#controller.signal;
     const checkTime = (): void => {

@@ -3,15 +3,19 @@ import { readFile } from 'node:fs/promises';
 import { hostname } from 'node:os';
 import type { CallId, ToolRequest } from '../src/contract/activities.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
-import type { Supervised } from './call.ts';
-import { keepTrying } from './supervise.ts';
+import type { SupervisedCall } from './call.ts';
+import { retryUntilTimeUp } from './supervise.ts';
 
 let ownProcess: Promise<string | undefined> | undefined;
 
 /** Makes sure that an attempt starts only if the workflow has not given it up, and that it cannot be given up after. */
-export async function claimAttempt(record: RunRecord, { id, attempt }: ToolRequest, scope: Supervised): Promise<void> {
+export async function claimAttempt(
+  record: RunRecord,
+  { id, attempt }: ToolRequest,
+  scope: SupervisedCall,
+): Promise<void> {
   const claim = { by: randomUUID(), process: await (ownProcess ??= nameOfRunning(String(process.pid))) };
-  const held = await keepTrying(() => record.claim(id, attempt).settle(claim), scope);
+  const held = await retryUntilTimeUp(() => record.claim(id, attempt).writeOnce(claim), scope);
   if (held.by !== claim.by) throw new Error(`Call ${id} was given up before the worker started it.`);
 }
 

@@ -24,13 +24,16 @@ export function compactionPrompt(
 ): LanguageModelV3Message[] {
   const { older } = splitLatestStep(context);
   const tokens = Math.min(mostTokens, estimateTokens(entriesOf(older).join('\n\n')) * 2 ** (1 - overflows));
-  return withText([], `${COMPACTION_REQUEST}\n\n${fit(entriesOf(older), lengthOf(tokens, older))}`, 'user');
+  return withText([], `${COMPACTION_REQUEST}\n\n${joinWithin(entriesOf(older), charactersFor(tokens, older))}`, 'user');
 }
 
 /** What the user asked, the summary, and the latest step as it was. */
 export function compactedText(messages: Messages, summary: string, tokens: number): string {
   const { latest } = splitLatestStep(messages.compacted ?? messages.all);
-  const step = latest.length > 0 ? [`The latest step:\n\n${fit(entriesOf(latest), lengthOf(tokens / 2, latest))}`] : [];
+  const step =
+    latest.length > 0
+      ? [`The latest step:\n\n${joinWithin(entriesOf(latest), charactersFor(tokens / 2, latest))}`]
+      : [];
   return [...messages.asks, `A summary of the work so far:\n\n${summary}`, ...step].join('\n\n');
 }
 
@@ -38,7 +41,7 @@ export function compactedText(messages: Messages, summary: string, tokens: numbe
 export function handoverOf(messages: LanguageModelV3Message[], partial: string | null): string {
   const entries = entriesOf(messages.filter(({ role }) => role !== 'user'));
   const isNew = partial !== null && !entries.includes(`Agent: ${partial}`);
-  return fit(isNew ? [...entries, `Agent, cut short: ${partial}`] : entries, HANDOVER_LENGTH);
+  return joinWithin(isNew ? [...entries, `Agent, cut short: ${partial}`] : entries, HANDOVER_LENGTH);
 }
 
 /** For a phase: what the user said, and what the phases before it reported. */
@@ -55,7 +58,7 @@ export function briefOf(messages: LanguageModelV3Message[]): Brief {
   });
   const whole = entries.map((entry) => entry.text);
   const clipped = clipEach(whole, MAX_PROMPT_LENGTH);
-  const text = fit(whole, MAX_PROMPT_LENGTH);
+  const text = joinWithin(whole, MAX_PROMPT_LENGTH);
 
   // Counted from the end, since a brief that is too long loses its start.
   const reports: Span[] = [];
@@ -84,13 +87,13 @@ function entriesOf(messages: LanguageModelV3Message[]): string[] {
 }
 
 /** How many characters of such text make `tokens`. */
-function lengthOf(tokens: number, messages: LanguageModelV3Message[]): number {
+function charactersFor(tokens: number, messages: LanguageModelV3Message[]): number {
   const text = entriesOf(messages).join('\n\n');
   return Math.max(2, Math.floor((tokens * text.length) / Math.max(1, estimateTokens(text))));
 }
 
 /** Joins entries within `length`. The longest are shortened first, and then the oldest are left out. */
-function fit(entries: string[], length: number): string {
+function joinWithin(entries: string[], length: number): string {
   const text = clipEach(entries, length).join('\n\n');
   return text.length <= length ? text : `…${text.slice(1 - length)}`.toWellFormed();
 }

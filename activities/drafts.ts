@@ -1,6 +1,6 @@
 import type { Agent } from '../src/agent/agent.ts';
 import { parseContext } from '../src/agent/run-context.ts';
-import { inline, type Activities } from '../src/contract/activities.ts';
+import { inlineText, type Activities } from '../src/contract/activities.ts';
 import { rootRunId } from '../src/core/children.ts';
 import { toStatus, type RunResult, type RunTexts } from '../src/core/run-status.ts';
 import { quote, rootMessage } from '../src/core/text.ts';
@@ -98,7 +98,7 @@ export async function adoptDraft(
     request.now,
   );
   await record.draft().replace({ output });
-  return { ...inline('output', output), ...(warnings.length > 0 && { warnings }) };
+  return { ...inlineText('output', output), ...(warnings.length > 0 && { warnings }) };
 }
 
 /** A long answer is cut short on its way through Temporal. */

@@ -5,7 +5,7 @@ import { withText } from '../src/agent/message-text.ts';
 import { parseOutput } from '../src/agent/output.ts';
 import { prepareCall } from '../src/agent/agent-tools.ts';
 import { agentOf } from '../src/agent/sub-agent.ts';
-import { inline, type Answer, type ModelOutcome, type ModelRequest } from '../src/contract/activities.ts';
+import { inlineText, type Answer, type ModelOutcome, type ModelRequest } from '../src/contract/activities.ts';
 import { joinContinuation } from '../src/core/continuation.ts';
 import type { ChildCall, Purpose, Unfinished } from '../src/core/events.ts';
 import { DONE_MARKER } from '../src/core/messages.ts';
@@ -98,7 +98,7 @@ export function summarizeReply(reply: StoredReply): ModelOutcome {
   const { warnings, startedAt, finishedAt } = reply;
   const answer: Answer | undefined =
     reply.answer && 'output' in reply.answer
-      ? { isDone: reply.answer.isDone, texts: inline('output', reply.answer.output) }
+      ? { isDone: reply.answer.isDone, texts: inlineText('output', reply.answer.output) }
       : reply.answer;
   return { type: 'reply', ...eventFieldsOf(reply), answer, warnings, startedAt, finishedAt };
 }

@@ -38,7 +38,7 @@ export async function openRun(worker: WorkerState, request: Parameters<Open>[0])
     worker.troubles.warn(tail.runId, `The instructions or tool descriptions of "${agent.name}" failed`, error);
     throw error;
   });
-  const definition = await run.settleDefinition(made);
+  const definition = await run.writeDefinitionOnce(made);
 
   const asked = tail.batches.flat().filter(({ type }) => type === 'message');
   const sent = { ...definition, instructions: withMaterial(definition).instructions, material: undefined };

@@ -5,23 +5,23 @@ import { formatDuration } from '../src/core/duration.ts';
 import type { AttemptFailure } from '../src/core/events.ts';
 import { limitersFor } from '../src/models/rate-limit.ts';
 import type { LimitedRequest, Permit } from '../src/models/rate-limiter.ts';
-import type { Supervised } from './call.ts';
+import type { SupervisedCall } from './call.ts';
 import type { CallPlan } from './plan-call.ts';
 import { reportProgressWhile } from './reports-to-runs.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** A call either goes ahead, with a permit if its model has a rate limit, or its activity ends with this outcome. */
-type Turn = { permit?: Permit } | RateLimitedOutcome | { type: 'failure'; failure: AttemptFailure };
+type Passage = { permit?: Permit } | RateLimitedOutcome | { type: 'failure'; failure: AttemptFailure };
 
 /**
  * Gets a model call past its model's rate limit. A call's first activity has only the model's timeout, which a wait
  * would use up. So if there is no room it returns at once, and the workflow sends a second one that may wait.
  */
-export async function takeTurn(
+export async function passRateLimit(
   worker: WorkerState,
   request: ModelRequest,
-  { plan, scope }: { plan: CallPlan; scope: Supervised },
-): Promise<Turn> {
+  { plan, scope }: { plan: CallPlan; scope: SupervisedCall },
+): Promise<Passage> {
   const { clock } = scope;
   const limiter = plan.rateLimit?.limiterIn(limitersFor(clock, worker.ownLimiters), clock.now());
   const limited: LimitedRequest = {
@@ -53,6 +53,8 @@ export async function takeTurn(
     const message = `The provider has answered another request with HTTP 429, so it is not asked for ${formatDuration(retryAfterMs)}.`;
     return { type: 'failure', failure: { kind: 'transient', message, retryAfterMs, isUnsent: true } };
   }
-  const turn = limiter.tryAcquire(limited);
-  return 'release' in turn ? { permit: turn } : { type: 'rate_limited', model: plan.model.modelId, cause: turn.cause };
+  const acquired = limiter.tryAcquire(limited);
+  return 'release' in acquired
+    ? { permit: acquired }
+    : { type: 'rate_limited', model: plan.model.modelId, cause: acquired.cause };
 }

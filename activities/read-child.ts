@@ -1,4 +1,4 @@
-import { inline, type Activities } from '../src/contract/activities.ts';
+import { inlineText, type Activities } from '../src/contract/activities.ts';
 import { hasPassed } from '../src/core/budget.ts';
 import { DEADLINE_CAUSE } from '../src/core/stop-cause.ts';
 import { readMessages } from '../src/store/read-run.ts';
@@ -35,9 +35,9 @@ export async function readChild(
   return {
     ...result,
     toolCalls: [],
-    ...(output === null ? { handover: handoverOf(all, partial) } : inline('output', output)),
-    ...(partial !== null && inline('partial', partial)),
-    draft: draft && { ...draft, output: inline('output', draft.output).output },
+    ...(output === null ? { handover: handoverOf(all, partial) } : inlineText('output', output)),
+    ...(partial !== null && inlineText('partial', partial)),
+    draft: draft && { ...draft, output: inlineText('output', draft.output).output },
     answeredBy: extendSummary(summary, unlogged).state.answeredBy,
   };
 }

@@ -80,7 +80,7 @@ export async function recoverToolCall(
   { tail, id, attempt }: Parameters<Recover>[0],
 ): ReturnType<Recover> {
   const { record } = await worker.write(tail);
-  const claim = await record.claim(id, attempt).settle({});
+  const claim = await record.claim(id, attempt).writeOnce({});
   const result = await record.result(id).read();
   if (result) return summarizeResult(result);
   return claim.by === undefined ? 'not_started' : 'started';

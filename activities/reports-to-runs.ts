@@ -4,7 +4,7 @@ import { PROGRESS_SIGNAL, TROUBLE_SIGNAL, type Trouble } from '../src/contract/n
 import type { Watcher } from '../src/core/events.ts';
 import { redactedMessage } from '../src/models/redact.ts';
 import type { Store } from '../src/store/store.ts';
-import type { Supervised } from './call.ts';
+import type { SupervisedCall } from './call.ts';
 
 /** Tells runs with an idle timeout of progress, no more often than each has asked. */
 export class ProgressReports {
@@ -27,7 +27,7 @@ export class ProgressReports {
 export function reportProgressWhile(
   isActive: () => boolean,
   { watchers = [] }: { watchers?: Watcher[] },
-  scope: Supervised,
+  scope: SupervisedCall,
   until: AbortSignal,
 ): void {
   const everyMs = Math.ceil(Math.min(...watchers.map((watcher) => watcher.everyMs)));
@@ -82,7 +82,7 @@ export class TroubleReports {
    * Returns a function that gives a run a warning while a call is still in progress. Call this in an activity; the
    * function may be called from anywhere.
    */
-  warner(runId: string): (warning: string) => void {
+  warningSender(runId: string): (warning: string) => void {
     const run = Context.current().client.workflow.getHandle(runId);
     return (warning) => {
       const key = JSON.stringify([runId, warning]);

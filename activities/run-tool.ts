@@ -13,10 +13,10 @@ import type { Artifacts } from '../src/store/artifacts.ts';
 import type { StepCall } from '../src/store/conversation.ts';
 import type { StoredResult, Unread } from '../src/store/record-entries.ts';
 import type { RunRecord } from '../src/store/run-record.ts';
-import type { Supervised } from './call.ts';
+import type { SupervisedCall } from './call.ts';
 import { claimAttempt } from './claims.ts';
 import { redactArtifact, removalWarning } from './save-artifact.ts';
-import { keepTrying, supervise, unlessAborted } from './supervise.ts';
+import { retryUntilTimeUp, supervise, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 const MAX_ARTIFACT_WARNINGS = 5;
@@ -42,7 +42,7 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Tool
 
     const page = { artifacts: record.artifacts, length: maxToolOutputLengthOf(agent) };
     const artifactWarnings = new Set<string>();
-    const warnNow = worker.troubles.warner(tail.runId);
+    const warnNow = worker.troubles.warningSender(tail.runId);
     // A call that is cut stores no result to carry the warning, though its artifacts stay.
     const onArtifactChanged = (warning: string): void => {
       artifactWarnings.add(warning);
@@ -55,7 +55,7 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Tool
       await claimAttempt(record, request, scope);
       // If this worker was paused with its claim made, another may have run the call since.
       const wasHeldUp = prepared.tool.idempotent && scope.clock.now() - scope.startedAt > HELD_UP_MS;
-      const done = wasHeldUp && (await keepTrying(() => record.result(id).read(), scope));
+      const done = wasHeldUp && (await retryUntilTimeUp(() => record.result(id).read(), scope));
       if (done) return done;
       scope.checkTime();
       const messages = conversation.beforeReply();
@@ -78,11 +78,11 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Tool
       removalWarning(removedFromOutput(), `the output of tool ${quote(call.name)}`),
       ...[...artifactWarnings].slice(0, MAX_ARTIFACT_WARNINGS),
     ].filter((warning) => warning !== undefined);
-    const stored = await keepTrying(async () => {
-      const result = 'artifact' in executed ? await readOn(executed, page) : await fitOutput(executed, id, page);
+    const stored = await retryUntilTimeUp(async () => {
+      const result = 'artifact' in executed ? await nextPageOf(executed, page) : await firstPageOf(executed, id, page);
       return record
         .result(id)
-        .settle({ ...result, ...(warnings.length > 0 && { warnings }), startedAt: scope.startedAt, finishedAt });
+        .writeOnce({ ...result, ...(warnings.length > 0 && { warnings }), startedAt: scope.startedAt, finishedAt });
     }, scope);
     return summarizeResult(stored);
   });
@@ -97,7 +97,7 @@ function toolContext(
   record: RunRecord,
   { tail, id, rootId }: ToolRequest,
   { toolCallId, name: toolName }: StepCall,
-  scope: Supervised,
+  scope: SupervisedCall,
   onArtifactChanged: (warning: string) => void,
 ): Omit<ToolContext, 'messages' | 'context'> {
   const { abortSignal, clock, remainingMs, callRemainingMs, reportProgress } = scope;
@@ -115,7 +115,7 @@ function toolContext(
     async saveArtifact(name, data) {
       const { safe, warning } = redactArtifact(name, data, `tool ${quote(toolName)}`);
       if (warning) onArtifactChanged(warning);
-      await keepTrying(() => artifacts.save(name, safe), scope);
+      await retryUntilTimeUp(() => artifacts.save(name, safe), scope);
     },
   };
 }
@@ -192,7 +192,7 @@ interface Paging {
  * Keeps an output that is too long for the model as an artifact, and gives its first page. The model reads on by
  * repeating the call, so that no run needs a tool that its agent did not ask for.
  */
-async function fitOutput({ state, output, returned }: Executed, id: string, paging: Paging): Promise<Page> {
+async function firstPageOf({ state, output, returned }: Executed, id: string, paging: Paging): Promise<Page> {
   const text = outputText(output);
   if (text.length <= paging.length) return { state, output, ...(returned && !('pagedAs' in returned) && { returned }) };
 
@@ -206,7 +206,7 @@ async function fitOutput({ state, output, returned }: Executed, id: string, pagi
   return { state, output: { type: state === 'failed' ? 'error-text' : 'text', value }, unread, returned };
 }
 
-async function readOn(from: Unread, paging: Paging): Promise<Page> {
+async function nextPageOf(from: Unread, paging: Paging): Promise<Page> {
   const text = Buffer.from((await paging.artifacts.read(from.artifact)) ?? []).toString();
   const { value, unread } = pageOf(text, from, paging);
   return { state: 'succeeded', output: { type: 'text', value }, unread, returned: { isOmitted: true } };

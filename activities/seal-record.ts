@@ -1,6 +1,6 @@
 import type { Agent } from '../src/agent/agent.ts';
 import { parseContext } from '../src/agent/run-context.ts';
-import { inline, type Activities } from '../src/contract/activities.ts';
+import { inlineText, type Activities } from '../src/contract/activities.ts';
 import type { LogEvent, LogTail } from '../src/core/events.ts';
 import type { RunResult, RunTexts } from '../src/core/run-status.ts';
 import { redactedMessage } from '../src/models/redact.ts';
@@ -32,7 +32,7 @@ export async function sealRecord(
   worker.forget(tail);
   const { partial, workSoFar } = await readPartialWork(run.record, { ...work, partialOf });
   const texts = {
-    ...(partial !== null && inline('partial', partial)),
+    ...(partial !== null && inlineText('partial', partial)),
     ...(workSoFar && { workSoFar }),
     ...reported,
     ...(handOver && { handover: handoverOf((await run.catchUp(tail)).messages.all, partial) }),
@@ -55,23 +55,26 @@ async function storeReport(worker: WorkerState, tail: LogTail, agent: Agent): Pr
   const stored = await record.report().read();
   const context = await run.context();
   const { text = stored, warning } =
-    stored === undefined ? await (run.reporting ??= report(run, agent, result, context)) : {};
+    stored === undefined ? await (run.reporting ??= makeReport(run, agent, result, context)) : {};
   if (text === undefined) return { warning };
-  return { ...inline(result.output === null ? 'partial' : 'output', await record.report().settle(text)), warning };
+  return {
+    ...inlineText(result.output === null ? 'partial' : 'output', await record.report().writeOnce(text)),
+    warning,
+  };
 }
 
 /** A report that fails or hangs must not cost the caller the text that it was to be made from. */
-async function report(
+async function makeReport(
   { record }: CachedRun,
   agent: Agent,
   result: RunResult,
   context: unknown,
 ): Promise<{ text?: string; warning?: string }> {
   const { view, warnings, close } = artifactsForReport(record, agent);
-  const make = async (): Promise<unknown> =>
+  const callReport = async (): Promise<unknown> =>
     agent.report?.({ result, ...view, prompt: await readPrompt(record), context: await parseContext(agent, context) });
   try {
-    const text = await withTimeLimit(REPORT_TIMEOUT_MS, make());
+    const text = await withTimeLimit(REPORT_TIMEOUT_MS, callReport());
     const warning = [...warnings].find((each) => !result.warnings?.includes(each));
     return { ...(typeof text === 'string' && { text }), warning };
   } catch (error) {

@@ -8,7 +8,7 @@ import type { RunKey } from '../src/core/events.ts';
 import { rootMessage } from '../src/core/text.ts';
 import { redact } from '../src/models/redact.ts';
 import { CallLease } from './call-lease.ts';
-import { Call, type Attendant, type Supervised } from './call.ts';
+import { Call, type Attendant, type SupervisedCall } from './call.ts';
 import type { WorkerState } from './worker-state.ts';
 
 /** How long before a limit a call looks in the record for word that the limit has moved. */
@@ -19,7 +19,7 @@ export async function supervise<Outcome extends CallOutcome>(
   worker: WorkerState,
   { tail, limit, yieldAt, attempt = 1, watchers = [] }: CallRequest & { yieldAt?: number; attempt?: number },
   name: CallId['call'],
-  work: (scope: Supervised) => Promise<Outcome>,
+  work: (scope: SupervisedCall) => Promise<Outcome>,
 ): Promise<Outcome | Joined | (Timed & { type: 'timeout' })> {
   const context = Context.current();
   const clock = await worker.options.clockFor(context);
@@ -46,14 +46,14 @@ export async function supervise<Outcome extends CallOutcome>(
 export async function attend(
   worker: WorkerState,
   { run, id, clock }: { run: RunKey; id: CallId; clock: Clock },
-  take: (attendant: Attendant) => Call,
+  getCall: (attendant: Attendant) => Call,
 ): Promise<CallOutcome | Joined> {
   const context = Context.current();
   const heartbeats = startHeartbeats(context, clock);
   let release!: () => void;
   const released = new Promise<Joined>((resolve) => (release = () => resolve({ type: 'joined' })));
   const attendant = { hasLapsed: heartbeats.haveLapsed, release };
-  const call = take(attendant);
+  const call = getCall(attendant);
 
   const isMine = (): boolean => call.isAttendedBy(attendant) && !call.isOver;
   const lease = (): CallLease => new CallLease(worker.run(run).record, id, clock);
@@ -152,7 +152,7 @@ const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
 /** Repeats a write until it succeeds or the call's time is up, so that a store's outage does not cost finished work. */
-export async function keepTrying<Value>(write: () => Promise<Value>, scope: CallScope): Promise<Value> {
+export async function retryUntilTimeUp<Value>(write: () => Promise<Value>, scope: CallScope): Promise<Value> {
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
     try {
       return await unlessAborted(write(), scope);

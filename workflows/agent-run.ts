@@ -18,7 +18,7 @@ import { keepLogWritten } from './run-activity.ts';
 import { runPhase } from './run-phase.ts';
 import { runTools } from './run-tools.ts';
 import { Run } from './run.ts';
-import { memoOf, openRun, startRun, type Origin } from './start-run.ts';
+import { memoFor, openRun, startRun, type Origin } from './start-run.ts';
 
 /**
  * Runs one agent on one prompt. The workflow completes however the run ends, the deadline and a cancellation included,
@@ -74,7 +74,7 @@ function shouldContinueAsNew(run: Run): boolean {
 
 function continueAsNew(run: Run): Promise<never> {
   // Left to itself, Temporal carries over the memo that the run was started with, which lacks the deadline.
-  const options = { memo: { ...workflowInfo().memo, ...memoOf(run.state) }, taskQueue: run.taskQueue };
+  const options = { memo: { ...workflowInfo().memo, ...memoFor(run.state) }, taskQueue: run.taskQueue };
   return makeContinueAsNewFunc<typeof agentRun>(options)({ agent: run.state.agent }, { carried: run.carry() });
 }
 
@@ -90,10 +90,10 @@ function watchLimits(run: Run): void {
  * the instant comes nearer, so a limit that recedes with every step adds little to history.
  */
 async function wakeAt(run: Run, instant: () => number | null): Promise<void> {
-  while (!isTimerSpare(run)) {
+  while (!mayCancelTimers(run)) {
     const at = instant();
     if (at === null || hasPassed(at, Date.now())) await condition(() => instant() !== at);
-    else await condition(() => (instant() ?? Infinity) < at || isTimerSpare(run), timeLeft(at, Date.now()));
+    else await condition(() => (instant() ?? Infinity) < at || mayCancelTimers(run), timeLeft(at, Date.now()));
   }
 }
 
@@ -101,6 +101,6 @@ async function wakeAt(run: Run, instant: () => number | null): Promise<void> {
  * A call's own alarm often ends a run just before the deadline's timer fires, which would cost one more workflow task. The
  * test server, known by its lack of heartbeats, hangs if a timer is cancelled as it fires.
  */
-function isTimerSpare({ state: { endedAt, policy } }: Run): boolean {
+function mayCancelTimers({ state: { endedAt, policy } }: Run): boolean {
   return endedAt !== undefined && policy?.savesWork === true && policy.heartbeatTimeoutMs > 0;
 }

@@ -1,6 +1,6 @@
 import type { Answer, CallBounds, CallId, ModelOutcome, ModelRequest } from '../src/contract/activities.ts';
-import { isMetered, leftOf } from '../src/core/allowance.ts';
-import { clamp, hasPassed, timeLeft } from '../src/core/budget.ts';
+import { isMetered, allowanceLeft } from '../src/core/allowance.ts';
+import { clampTimeout, hasPassed, timeLeft } from '../src/core/budget.ts';
 import { compactionTokens } from '../src/core/compaction.ts';
 import { draftLimit } from '../src/core/drafts.ts';
 import { formatDuration, LONGEST_DURATION_MS } from '../src/core/duration.ts';
@@ -10,7 +10,14 @@ import { CARRY_ON_MESSAGE } from '../src/core/messages.ts';
 import { reserveMs, wordsWithin, workLimit } from '../src/core/reserve.ts';
 import { nudgeFor, planAttempt, providerWait } from '../src/core/retry.ts';
 import type { Usage } from '../src/core/usage.ts';
-import { aboutRun, attemptCall, lastLook, looksUpUsage, useRecord, type Attempt } from './run-activity.ts';
+import {
+  requestFieldsOf,
+  attemptCall,
+  readRecordLocally,
+  looksUpUsage,
+  runRecordActivity,
+  type Attempt,
+} from './run-activity.ts';
 import type { Run } from './run.ts';
 
 /**
@@ -21,15 +28,16 @@ export async function callModel(
   run: Run,
   { purpose, fallback }: { purpose: Purpose; fallback: number },
 ): Promise<void> {
-  const time = clamp(run.policy.modelTimeoutMs, run.state.deadline, Date.now());
+  const time = clampTimeout(run.policy.modelTimeoutMs, run.state.deadline, Date.now());
   if (time === 'expired') return;
 
   // Only the activity can see whether the answer is streaming, so it gives way at the reserve by itself.
   const mayYield = purpose !== 'answer' && purpose !== 'conclusion' && !run.isWorkOver();
   const yieldAt = (): number | undefined => (mayYield ? yieldAtOf(run, purpose) : undefined);
-  const cameNearer = (line: number | null): boolean => (workLimit(run.state) ?? Infinity) < (line ?? Infinity);
-  const isCut = (line: number | null): boolean =>
-    mayYield && run.isWorkOver() && (run.state.finishing || cameNearer(line));
+  const hasLimitComeNearer = (toldLimit: number | null): boolean =>
+    (workLimit(run.state) ?? Infinity) < (toldLimit ?? Infinity);
+  const isCut = (toldLimit: number | null): boolean =>
+    mayYield && run.isWorkOver() && (run.state.finishing || hasLimitComeNearer(toldLimit));
   const { modelTimeoutMs } = run.policy;
   const { deadline: limit, steps, modelCall } = run.state;
   const call = modelCall.number + 1;
@@ -60,10 +68,10 @@ export async function callModel(
   const outcome = attempt.type === 'lost' ? undefined : attempt.outcome;
   run.isEndCertain = attempt.type === 'cut' && outcome !== undefined && hasPassed(run.state.deadline, Date.now());
   if (attempt.type === 'cut' || run.state.stop !== undefined) return cutCall(run, id, outcome);
-  if (attempt.type === 'reported') return commit(run, attempt.outcome);
+  if (attempt.type === 'reported') return emitOutcome(run, attempt.outcome);
 
-  const found = await useRecord(run, (activities, tail) => activities.timeboxRecoverModelCall({ tail, call }));
-  if (found?.value && run.state.stop === undefined) return commit(run, found.value);
+  const found = await runRecordActivity(run, (activities, tail) => activities.timeboxRecoverModelCall({ tail, call }));
+  if (found?.value && run.state.stop === undefined) return emitOutcome(run, found.value);
   if (run.isOver() || (!run.policy.savesWork && hasPassed(limit, Date.now()))) return cutCall(run, id);
   const failure = attempt.timedOut ? timeoutFailure(run) : { kind: 'worker_lost' as const, message: attempt.message };
   const usage = looksUpUsage(run) ? await lookUpUsage(run, id) : undefined;
@@ -89,7 +97,7 @@ function usageOf(outcome: ModelOutcome): Usage | undefined {
 }
 
 /** Turns the outcome of the open call into events. */
-function commit(run: Run, outcome: ModelOutcome): void {
+function emitOutcome(run: Run, outcome: ModelOutcome): void {
   const { number: call, purpose } = run.state.modelCall;
   noteSent(run, { call, sentAt: sentAtOf(outcome) });
   run.warn(outcome.warnings);
@@ -99,8 +107,8 @@ function commit(run: Run, outcome: ModelOutcome): void {
   }
   const { type: _, warnings: _warnings, answer, startedAt, finishedAt, ...reply } = outcome;
   run.emit({ type: 'model_call_succeeded', call, ...reply, elapsedMs: finishedAt - startedAt });
-  if (answer && purpose === 'draft') takeDraft(run, answer);
-  else if (answer) takeAnswer(run, answer, finishedAt);
+  if (answer && purpose === 'draft') acceptDraft(run, answer);
+  else if (answer) acceptAnswer(run, answer, finishedAt);
 }
 
 function timeoutFailure({ policy }: Run): AttemptFailure {
@@ -120,7 +128,7 @@ async function cutCall(run: Run, id: CallId & { call: number }, outcome?: ModelO
 /** Asks what a call used whose activity never reported. If the store does not say, only the size of its input is known. */
 async function lookUpUsage(run: Run, id: CallId): Promise<Usage | undefined> {
   const { runId, startedAt } = run.state;
-  const usage = await lastLook(run, (local) => local.timeboxReadCallUsage({ run: { runId, startedAt }, id }));
+  const usage = await readRecordLocally(run, (local) => local.timeboxReadCallUsage({ run: { runId, startedAt }, id }));
   if (usage !== undefined || run.state.rateLimitWait) return usage ?? undefined;
   const inputTokens = run.state.contextTokens;
   return { inputTokens, outputTokens: 0, totalTokens: inputTokens, estimated: true };
@@ -156,7 +164,7 @@ function requestFor(
   // A draft may spend half of what is left, so that the answer can still be paid for.
   const shares = purpose === 'draft' ? 2 : 1;
   return {
-    ...aboutRun(run),
+    ...requestFieldsOf(run),
     call,
     step: state.steps + 1,
     purpose,
@@ -168,20 +176,20 @@ function requestFor(
     workarounds: state.workarounds?.[fallback],
     nudge: nudgeFor(state, fallback),
     words: isTimed ? wordsWithin(state, timeLeft(yieldAt ?? state.deadline, Date.now())) : undefined,
-    allowance: policy.allowance && leftOf(policy.allowance, state.usage, shares),
+    allowance: policy.allowance && allowanceLeft(policy.allowance, state.usage, shares),
     prices: policy.prices,
     mayFallBack: (state.failures.length === 0 && !!policy.fallbacks) || undefined,
   };
 }
 
-function takeDraft(run: Run, answer: Answer): void {
+function acceptDraft(run: Run, answer: Answer): void {
   if ('problem' in answer) return;
   const { output, abridged } = answer.texts;
   run.emit({ type: 'draft_written', output, step: run.state.steps, abridged });
   if (!run.policy.phases) run.emit({ type: 'message', kind: 'carry_on', text: CARRY_ON_MESSAGE });
 }
 
-function takeAnswer(run: Run, answer: Answer, at: number): void {
+function acceptAnswer(run: Run, answer: Answer, at: number): void {
   const cause = causeOfAnswer(run.state, answer, { isWorkOver: run.isWorkOver() });
   if (cause) {
     run.stop(cause, at);

@@ -36,7 +36,7 @@ export async function endRun(
   if (run.state.round?.answer) run.texts = textsOfRounds(run);
   const { runId, agent, policy } = run.state;
   const tail = run.log.tail();
-  const leaveTheRest = (): Promise<unknown> =>
+  const startAfterRun = (): Promise<unknown> =>
     startChild(afterAgentRun, {
       workflowId: afterRunId(runId),
       taskQueue: run.taskQueue,
@@ -47,8 +47,8 @@ export async function endRun(
 
   // A run that ended before it opened does not know whether its agent has hooks.
   const mayHaveHooks = policy === undefined ? stop.reason !== 'unknown_agent' : policy.hookTimeoutMs !== undefined;
-  const [sealed] = await Promise.all([seal(run, tail, origin), mayHaveHooks && leaveTheRest()]);
-  if (sealed === undefined && !mayHaveHooks) await leaveTheRest();
+  const [sealed] = await Promise.all([seal(run, tail, origin), mayHaveHooks && startAfterRun()]);
+  if (sealed === undefined && !mayHaveHooks) await startAfterRun();
 
   const unsealed: RunTexts = { provisional: true, ...(run.texts.output === undefined && { abridged: true }) };
   const { warnings, ...texts }: Sealed = sealed ?? unsealed;

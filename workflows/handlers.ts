@@ -27,7 +27,7 @@ import type { EventBody } from '../src/core/events.ts';
 import { remainingMsOf, type RunStatus } from '../src/core/run-status.ts';
 import { noteSent } from './call-model.ts';
 import type { Run } from './run.ts';
-import { memoOf } from './start-run.ts';
+import { memoFor } from './start-run.ts';
 
 /** Takes a run's queries, updates and signals. Each is dealt with in the workflow task that brings it. */
 export function handleMessages(run: Run): void {
@@ -50,13 +50,13 @@ export function handleMessages(run: Run): void {
   setHandler(
     defineUpdate<RunStatus<unknown>, [Control]>(CONTROL),
     async (control) => {
-      await untilAllElseWaits();
+      await untilWorkflowIsIdle();
       applyControl(run, eventsOrRefusal(run, control, 'user'));
       return run.status(Date.now());
     },
     {
       validator(control: Control): void {
-        if (mayRefuseUnseen(run)) eventsOrRefusal(run, control, 'user');
+        if (mayRefuseInValidator(run)) eventsOrRefusal(run, control, 'user');
       },
     },
   );
@@ -98,24 +98,24 @@ function failOvertakenQueries(): void {
  * An update that its validator refuses is left out of history. It still wakes the waits whose time is up, ahead of the
  * other events in its task, which a replay would not do. So while a wait may be due, the handler refuses it instead.
  */
-function mayRefuseUnseen(run: Run): boolean {
+function mayRefuseInValidator(run: Run): boolean {
   return run.state.endedAt !== undefined || !run.isWorkOver();
 }
 
 /** More than any chain of waits in this workflow takes to come to rest. */
-const SETTLING_ROUNDS = 10;
+const ROUNDS_UNTIL_IDLE = 10;
 
 /**
  * A worker that has no cache merges an update into the task before it, if that gave no commands, while a replay keeps
  * the two apart. The commands come in the same order either way only if the update finds the workflow at rest.
  */
-async function untilAllElseWaits(): Promise<void> {
-  for (let round = 0; round < SETTLING_ROUNDS; round++) await condition(() => true);
+async function untilWorkflowIsIdle(): Promise<void> {
+  for (let round = 0; round < ROUNDS_UNTIL_IDLE; round++) await condition(() => true);
 }
 
 function applyControl(run: Run, events: EventBody[]): void {
   for (const event of events) run.emit(event);
-  if (events.some(({ type }) => type === 'deadline_moved')) upsertMemo(memoOf(run.state));
+  if (events.some(({ type }) => type === 'deadline_moved')) upsertMemo(memoFor(run.state));
 }
 
 function eventsOrRefusal(run: Run, control: Control, sender: 'user' | 'parent'): EventBody[] {

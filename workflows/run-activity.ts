@@ -21,7 +21,7 @@ import {
 } from '../src/contract/activities.ts';
 import { HOST_QUEUE } from '../src/contract/names.ts';
 import { isMetered } from '../src/core/allowance.ts';
-import { clamp, hasPassed, timeLeft, type Clamp } from '../src/core/budget.ts';
+import { clampTimeout, hasPassed, timeLeft, type ClampedTimeout } from '../src/core/budget.ts';
 import { watchersOf } from '../src/core/children.ts';
 import type { LogTail } from '../src/core/events.ts';
 import { USUAL_HEARTBEAT_TIMEOUT_MS } from '../src/core/policy.ts';
@@ -40,7 +40,7 @@ const TIE_MS = 300;
 const WORKER_LOST = 'Its worker was lost.';
 
 /** How long a run that is out of time waits for a look in its record. It is late already after an outage, and waits longer. */
-const LAST_LOOK_MS = { least: 1000, most: 5000 };
+const LOCAL_READ_MS = { least: 1000, most: 5000 };
 
 /**
  * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A cut has an
@@ -51,14 +51,14 @@ export type Attempt<Outcome> =
   | { type: 'lost'; timedOut: boolean; message: string }
   | { type: 'cut'; outcome?: Outcome };
 
-type Settled<Value> = { value: Value } | { error: unknown };
+type ActivityEnd<Value> = { value: Value } | { error: unknown };
 
 interface PlannedCall {
   id: CallId;
   /** The call's own timeout, and the run's limits on it as they are now. */
   bounds(this: void): CallBounds;
   /** Whether to stop waiting, though the run is not over. `line` is where the work was to end when the activity was told. */
-  isCut(this: void, line: number | null): boolean;
+  isCut(this: void, toldLimit: number | null): boolean;
   /** Set when the call waits for a rate limit, so that a late start does not mean that there was no worker. */
   isQueued?: boolean;
 }
@@ -82,9 +82,9 @@ export async function attemptCall<Outcome extends CallOutcome>(
     const scheduledAt = Date.now();
     const bounds = call.bounds();
     const { limit, yieldAt = limit } = bounds;
-    const { timeoutMs, totalMs } = clamp(bounds.timeoutMs, limit, scheduledAt) as Clamp;
-    const line = workLimit(run.state);
-    const heartbeatMs = heartbeatTimeoutMs(run, timeLeft(line, scheduledAt));
+    const { timeoutMs, totalMs } = clampTimeout(bounds.timeoutMs, limit, scheduledAt) as ClampedTimeout;
+    const toldLimit = workLimit(run.state);
+    const heartbeatMs = heartbeatTimeoutMs(run, timeLeft(toldLimit, scheduledAt));
     const options = {
       startToCloseTimeout: timeoutMs,
       scheduleToCloseTimeout: totalMs,
@@ -99,44 +99,45 @@ export async function attemptCall<Outcome extends CallOutcome>(
       return (activities) => activities.timeboxJoinCall(request);
     };
 
-    const settled = await awaitActivity(run, next as () => Promise<Report>, options, {
-      isCut: () => call.isCut(line),
+    const ended = await awaitActivity(run, next as () => Promise<Report>, options, {
+      isCut: () => call.isCut(toldLimit),
       isExtended,
     });
-    if (typeof settled === 'object' && 'goesOn' in settled) {
+    if (typeof ended === 'object' && 'goesOn' in ended) {
       const joining = join(Math.min(limit!, scheduledAt + timeoutMs));
-      next = (activities) => Promise.race([joining(activities), unlessOutdated(settled.goesOn)]);
+      next = (activities) => Promise.race([joining(activities), outcomeOfEarlierActivity(ended.goesOn)]);
       continue;
     }
-    if (settled === 'moved' && run.state.stop === undefined) {
+    if (ended === 'moved' && run.state.stop === undefined) {
       run.noteOutage(Math.max(scheduledAt, Date.now() - heartbeatMs));
       return { type: 'lost', timedOut: false, message: WORKER_LOST };
     }
 
-    const isAwaited = typeof settled === 'object' && run.state.stop === undefined;
-    if (isAwaited && 'error' in settled) {
-      const cause = causeOf(settled.error);
+    const isAwaited = typeof ended === 'object' && run.state.stop === undefined;
+    if (isAwaited && 'error' in ended) {
+      const cause = causeOf(ended.error);
       const timeoutType = cause instanceof TimeoutFailure ? cause.timeoutType : undefined;
-      const timedOut = isClampTimeout(settled.error);
+      const timedOut = isClampTimeout(ended.error);
       run.noteOutage(timedOut ? scheduledAt + timeoutMs : (lastAliveAt(cause) ?? scheduledAt));
-      stopIfFatal(run, settled.error);
-      const message = timeoutType ? WORKER_LOST : describeFailure(settled.error);
-      if (savesWork && timeoutType === 'HEARTBEAT' && !run.isOver() && !call.isCut(line) && hasTime(call)) {
+      stopIfFatal(run, ended.error);
+      const message = timeoutType ? WORKER_LOST : describeFailure(ended.error);
+      if (savesWork && timeoutType === 'HEARTBEAT' && !run.isOver() && !call.isCut(toldLimit) && hasTime(call)) {
         next = join();
         continue;
       }
       if (!run.isOver() && !(savesWork && hasPassed(limit, Date.now()))) return { type: 'lost', timedOut, message };
     }
-    if (!isAwaited || 'error' in settled) {
+    if (!isAwaited || 'error' in ended) {
       const mayBeStored = savesWork && hasPassed(limit, Date.now());
-      const found = mayBeStored && (await lastLook(run, (local) => local.timeboxReadOutcome({ run: runKey, id })));
+      const found =
+        mayBeStored && (await readRecordLocally(run, (local) => local.timeboxReadOutcome({ run: runKey, id })));
       return found && !hasPassed(limit, found.finishedAt)
         ? { type: 'reported', outcome: found as Outcome }
         : { type: 'cut' };
     }
 
     // After an outage, an outcome and the deadline arrive together. The outcome counts if it was there first.
-    const outcome = settled.value;
+    const outcome = ended.value;
     const { type, startedAt, finishedAt } = outcome;
     if (!call.isQueued) run.noteOutage(scheduledAt, Math.min(startedAt, Date.now()));
     if (outcome.type === 'absent') return { type: 'lost', timedOut: false, message: WORKER_LOST };
@@ -163,7 +164,7 @@ function hasTime(call: PlannedCall): boolean {
 }
 
 /** What an activity gives after another has joined its call, unless that is only the news that it was replaced or ran out. */
-function unlessOutdated(earlier: Promise<unknown>): Promise<unknown> {
+function outcomeOfEarlierActivity(earlier: Promise<unknown>): Promise<unknown> {
   const never = new Promise<never>(() => {});
   return earlier.then(
     (report) => ((report as Joined).type === 'joined' ? never : report),
@@ -181,9 +182,12 @@ function isClampTimeout(error: unknown): boolean {
  * Reads the record for work that was not reported by its limit. A local activity adds no round with the server to a run's
  * end. Returns `undefined` if the store fails or is slow.
  */
-export function lastLook<Value>(run: Run, read: (local: Activities) => Promise<Value>): Promise<Value | undefined> {
+export function readRecordLocally<Value>(
+  run: Run,
+  read: (local: Activities) => Promise<Value>,
+): Promise<Value | undefined> {
   const lateMs = Date.now() - (run.state.deadline ?? Infinity);
-  const startToCloseTimeout = Math.min(Math.max(lateMs, LAST_LOOK_MS.least), LAST_LOOK_MS.most);
+  const startToCloseTimeout = Math.min(Math.max(lateMs, LOCAL_READ_MS.least), LOCAL_READ_MS.most);
   const local = proxyLocalActivities<Activities>({ startToCloseTimeout, retry: { maximumAttempts: 1 } });
   return read(local).catch(() => undefined);
 }
@@ -194,7 +198,7 @@ export function looksUpUsage(run: Run): boolean {
 }
 
 /** What every model and tool request says of its run. */
-export function aboutRun({ state }: Run): Pick<CallRequest, 'agent' | 'watchers'> {
+export function requestFieldsOf({ state }: Run): Pick<CallRequest, 'agent' | 'watchers'> {
   const watchers = watchersOf(state);
   return { agent: state.agent, ...(watchers.length > 0 && { watchers }) };
 }
@@ -208,21 +212,21 @@ async function awaitActivity<Value>(
   start: (activities: Activities) => Promise<Value>,
   options: ActivityOptions,
   { isCut = () => false, isExtended = () => false }: Partial<Record<'isCut' | 'isExtended', () => boolean>> = {},
-): Promise<Settled<Value> | { goesOn: Promise<Value> } | 'cut' | 'moved'> {
+): Promise<ActivityEnd<Value> | { goesOn: Promise<Value> } | 'cut' | 'moved'> {
   // Only a heartbeat can bring a cancellation. The test server has none, and hangs on one that crosses a completion.
   const cancellationType = ActivityCancellationType[options.heartbeatTimeout ? 'TRY_CANCEL' : 'ABANDON'];
   const { taskQueue } = run;
   const activities = proxyActivities<Activities>({ ...options, cancellationType, taskQueue });
   const scope = new CancellationScope();
-  let settled: Settled<Value> | undefined;
+  let ended: ActivityEnd<Value> | undefined;
   const running = scope.run(() => start(activities));
   running.then(
-    (value) => (settled = { value }),
-    (error: unknown) => (settled = { error }),
+    (value) => (ended = { value }),
+    (error: unknown) => (ended = { error }),
   );
 
-  await run.waitUntil(() => settled !== undefined || isCut() || run.taskQueue !== taskQueue || isExtended());
-  if (settled !== undefined) return settled;
+  await run.waitUntil(() => ended !== undefined || isCut() || run.taskQueue !== taskQueue || isExtended());
+  if (ended !== undefined) return ended;
   const isWanted = !run.isOver() && !isCut();
   if (isWanted && run.taskQueue === taskQueue && isExtended()) return { goesOn: running };
   scope.cancel();
@@ -230,12 +234,12 @@ async function awaitActivity<Value>(
 }
 
 /** Runs an activity that only uses the record, with retries inside the budget. Returns `undefined` if the run is over. */
-export async function useRecord<Value>(run: Run, start: Start<Value>): Promise<{ value: Value } | undefined> {
+export async function runRecordActivity<Value>(run: Run, start: Start<Value>): Promise<{ value: Value } | undefined> {
   if (run.isOver()) return undefined;
   const scheduledAt = Date.now();
   // The run's end ends the retries, so they need no bound of their own, which a moved deadline would outdate.
   const hasDeadline = timeLeft(run.state.deadline, scheduledAt) < Infinity;
-  const settled = await awaitActivity(run, (activities) => run.log.send((tail) => start(activities, tail)), {
+  const ended = await awaitActivity(run, (activities) => run.log.send((tail) => start(activities, tail)), {
     startToCloseTimeout: '5s',
     retry: {
       initialInterval: '200ms',
@@ -244,17 +248,21 @@ export async function useRecord<Value>(run: Run, start: Start<Value>): Promise<{
     },
   });
   run.noteOutage(scheduledAt);
-  if (settled === 'moved') return useRecord(run, start);
-  if (settled === 'cut' || 'goesOn' in settled) return undefined;
-  if ('value' in settled) return settled;
+  if (ended === 'moved') return runRecordActivity(run, start);
+  if (ended === 'cut' || 'goesOn' in ended) return undefined;
+  if ('value' in ended) return ended;
 
-  stopIfFatal(run, settled.error);
-  run.stop({ reason: 'store_error', error: describeFailure(settled.error) });
+  stopIfFatal(run, ended.error);
+  run.stop({ reason: 'store_error', error: describeFailure(ended.error) });
   return undefined;
 }
 
 /** The same for a run that has been stopped: one try, within `mostMs` and the deadline. Returns `undefined` if it fails. */
-export async function useRecordAtEnd<Value>(run: Run, start: Start<Value>, mostMs: number): Promise<Value | undefined> {
+export async function tryRecordActivityAtEnd<Value>(
+  run: Run,
+  start: Start<Value>,
+  mostMs: number,
+): Promise<Value | undefined> {
   const scheduleToCloseTimeout = Math.min(mostMs, timeLeft(run.state.deadline, Date.now()));
   if (scheduleToCloseTimeout <= 0) return undefined;
   const { taskQueue } = run;

@@ -13,7 +13,7 @@ import type { Control } from '../src/core/control.ts';
 import { cutToolCall } from '../src/core/ending.ts';
 import type { ChildCall, EventBody } from '../src/core/events.ts';
 import type { OpenCall } from '../src/core/run-state.ts';
-import { describeFailure, lastLook, looksUpUsage } from './run-activity.ts';
+import { describeFailure, readRecordLocally, looksUpUsage } from './run-activity.ts';
 import type { Run } from './run.ts';
 import type { Origin } from './start-run.ts';
 
@@ -36,12 +36,12 @@ export async function runChild(
   const runId = childRunId(run.state.runId, call.id);
   const startedAt = Date.now();
   const deadline = (): string | undefined => toIso(childDeadline(run.state, child, startedAt));
-  let told = deadline();
+  let toldDeadline = deadline();
   let hasStarted = false;
   let settled: { result: ChildResult } | { error: unknown } | undefined;
 
   run.emit({ type: 'tool_call_started', id: call.id, name: call.name, runId });
-  const args = [{ agent: child.agent, prompt: child.prompt, deadline: told }, origin];
+  const args = [{ agent: child.agent, prompt: child.prompt, deadline: toldDeadline }, origin];
   const started = startChild(RUN_WORKFLOW, {
     workflowId: runId,
     args,
@@ -65,9 +65,10 @@ export async function runChild(
   while (!isDone()) {
     const next = toPassOn?.();
     next?.take();
-    if (next) await tell(runId, next.control);
-    else if (deadline() !== told) await tell(runId, { type: 'set_deadline', deadline: (told = deadline())! });
-    else await condition(() => isDone() || deadline() !== told || toPassOn?.() !== undefined);
+    if (next) await signalControl(runId, next.control);
+    else if (deadline() !== toldDeadline)
+      await signalControl(runId, { type: 'set_deadline', deadline: (toldDeadline = deadline())! });
+    else await condition(() => isDone() || deadline() !== toldDeadline || toPassOn?.() !== undefined);
   }
 
   const isCutShort = settled === undefined;
@@ -79,8 +80,8 @@ export async function runChild(
     if (waitMs > 0) await condition(() => settled !== undefined || hasPassed(run.state.deadline, Date.now()), waitMs);
   }
   const readRecord = (): Promise<ChildResult | null | undefined> => {
-    const request = { runId, deadline: told === undefined ? null : Date.parse(told), now: Date.now() };
-    return lastLook(run, (local) => local.timeboxReadChild(request));
+    const request = { runId, deadline: toldDeadline === undefined ? null : Date.parse(toldDeadline), now: Date.now() };
+    return readRecordLocally(run, (local) => local.timeboxReadChild(request));
   };
   if (run.policy.savesWork && !hasWholeReport(settled, isCutShort)) {
     const result = await readRecord();
@@ -119,7 +120,7 @@ function hasWholeReport(
 }
 
 /** A child that has just ended cannot be told, and need not be. */
-async function tell(runId: string, control: Control): Promise<void> {
+async function signalControl(runId: string, control: Control): Promise<void> {
   await getExternalWorkflowHandle(runId)
     .signal(CONTROL, control)
     .catch(() => {});

@@ -6,7 +6,7 @@ import type { EventBody, LogTail } from '../src/core/events.ts';
 import { allowanceOfPhase, nextPhase, shareOfPhase, type PhaseTurn } from '../src/core/phases.ts';
 import { toolCallId } from '../src/core/run-state.ts';
 import type { RunTexts } from '../src/core/run-status.ts';
-import { useRecord, useRecordAtEnd } from './run-activity.ts';
+import { runRecordActivity, tryRecordActivityAtEnd } from './run-activity.ts';
 import { runChild, type ChildOptions } from './run-child.ts';
 import type { Run } from './run.ts';
 
@@ -41,7 +41,7 @@ export async function runPhase(run: Run): Promise<void> {
       lineage: { ...lineage, allowance: allowanceOfPhase(run.state, lineage.allowance), reports: brief.reports },
       settings: { reserve, countdown, draft },
       isCut: () => !isLast && run.state.finishing === true,
-      toPassOn: passingOn(run),
+      toPassOn: controlsToPassOn(run),
     },
   );
 
@@ -68,7 +68,7 @@ async function choosePhase(run: Run): Promise<{ turn: PhaseTurn; brief: Brief } 
   const { agent, deadline } = run.state;
   const phases = run.policy.phases!;
   const repeat = turn.round > 1 ? { agent, round: turn.round, phase: phases[turn.index]!.agent, deadline } : undefined;
-  const briefed = await useRecord(run, (activities, tail) =>
+  const briefed = await runRecordActivity(run, (activities, tail) =>
     activities.timeboxBriefPhase({ tail, repeat: repeat && { ...repeat, now: Date.now() }, givesBrief: true }),
   );
   if (briefed === undefined) return undefined;
@@ -118,10 +118,10 @@ async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Pro
   const { runId: phaseId, agent: phase, draft, endedAt } = result;
   const adopt = (activities: Activities, tail: LogTail): ReturnType<Activities['timeboxAdoptDraft']> =>
     activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, answer, now: Date.now() });
-  let adopted = (await useRecord(run, adopt))?.value;
+  let adopted = (await runRecordActivity(run, adopt))?.value;
   if (!adopted && answer && run.state.stop?.reason === 'cancelled') {
     // Readers look for the whole of an abridged draft in a file that only the activity writes.
-    adopted = (await useRecordAtEnd(run, adopt, ADOPTION_GRACE_MS)) ?? (answer.abridged ? undefined : answer);
+    adopted = (await tryRecordActivityAtEnd(run, adopt, ADOPTION_GRACE_MS)) ?? (answer.abridged ? undefined : answer);
   }
   if (!adopted) return;
   const { output, abridged, warnings } = adopted;
@@ -131,7 +131,7 @@ async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Pro
 }
 
 /** The user's messages, and a request to finish, are for the phase that is running. */
-function passingOn(run: Run): ChildOptions['toPassOn'] {
+function controlsToPassOn(run: Run): ChildOptions['toPassOn'] {
   let knowsToFinish = run.state.finishing;
   return () => {
     const [message] = run.state.inbox;

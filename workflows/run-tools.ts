@@ -1,5 +1,5 @@
 import type { CallBounds, ToolOutcome } from '../src/contract/activities.ts';
-import { clamp } from '../src/core/budget.ts';
+import { clampTimeout } from '../src/core/budget.ts';
 import { lineageFor } from '../src/core/children.ts';
 import { cutToolCall, refuseToolCall } from '../src/core/ending.ts';
 import type { EventBody } from '../src/core/events.ts';
@@ -7,7 +7,7 @@ import { denialMessage } from '../src/core/messages.ts';
 import { workLimit } from '../src/core/reserve.ts';
 import { MAX_LOST_ATTEMPTS } from '../src/core/retry.ts';
 import type { OpenCall } from '../src/core/run-state.ts';
-import { aboutRun, attemptCall, useRecord } from './run-activity.ts';
+import { requestFieldsOf, attemptCall, runRecordActivity } from './run-activity.ts';
 import { runChild } from './run-child.ts';
 import type { Run } from './run.ts';
 
@@ -18,7 +18,7 @@ const TOO_DEEP = 'Sub-agents cannot go any deeper. Do this part yourself.';
  * waits for approval holds no other up.
  */
 export async function runTools(run: Run): Promise<void> {
-  const inTurn = takingTurns(run.policy.maxConcurrentTools);
+  const inSlot = limitConcurrency(run.policy.maxConcurrentTools);
   const lineage = lineageFor(run.state, run.policy);
 
   async function execute(call: OpenCall): Promise<EventBody> {
@@ -32,13 +32,13 @@ export async function runTools(run: Run): Promise<void> {
       if (problem !== undefined) return run.emit(refuseToolCall(call, problem));
       const refusal = call.approval && (await awaitApproval(run, call, call.approval));
       if (refusal) return run.emit(refusal);
-      await inTurn(async () => run.emit(await execute(call)));
+      await inSlot(async () => run.emit(await execute(call)));
     }),
   );
 }
 
 /** Runs tasks first come, first served, `slots` at a time. */
-function takingTurns(slots: number): (task: () => Promise<void>) => Promise<void> {
+function limitConcurrency(slots: number): (task: () => Promise<void>) => Promise<void> {
   const waiting: (() => void)[] = [];
   let free = slots;
   return async (task) => {
@@ -62,23 +62,25 @@ async function runTool(run: Run, call: OpenCall): Promise<EventBody> {
 
   for (let attempt = 1; attempt <= MAX_LOST_ATTEMPTS; attempt++) {
     const limit = workLimit(run.state);
-    const time = clamp(call.timeoutMs, limit, Date.now());
+    const time = clampTimeout(call.timeoutMs, limit, Date.now());
     if (time === 'expired' || isCut()) return cut();
 
     const startedBefore: boolean = started;
     started = true;
     run.emit({ type: 'tool_call_started', id, name, timeoutMs: time.timeoutMs });
     const tried = await attemptCall(run, { id: { call: id, attempt }, bounds, isCut }, (activities, tail) =>
-      activities.timeboxRunTool({ tail, ...aboutRun(run), id, attempt, limit, rootId }),
+      activities.timeboxRunTool({ tail, ...requestFieldsOf(run), id, attempt, limit, rootId }),
     );
     if (tried.type === 'cut') return cut();
-    if (tried.type === 'reported') return reported(run, call, tried.outcome);
+    if (tried.type === 'reported') return endedEventOf(run, call, tried.outcome);
     // The reserve is for the answer, not for finding out what became of a tool.
     if (isCut()) return cut();
 
-    const found = await useRecord(run, (activities, tail) => activities.timeboxRecoverToolCall({ tail, id, attempt }));
+    const found = await runRecordActivity(run, (activities, tail) =>
+      activities.timeboxRecoverToolCall({ tail, id, attempt }),
+    );
     if (found === undefined) return cut();
-    if (typeof found.value === 'object') return reported(run, call, found.value);
+    if (typeof found.value === 'object') return endedEventOf(run, call, found.value);
     if (found.value === 'not_started' && !call.idempotent) started = startedBefore;
     else if (tried.timedOut) return cutToolCall(call, true, 'timeout');
     else if (!call.idempotent) break;
@@ -86,7 +88,7 @@ async function runTool(run: Run, call: OpenCall): Promise<EventBody> {
   return cutToolCall(call, started, 'worker_lost');
 }
 
-function reported(run: Run, call: OpenCall, { type, tokens, warnings }: ToolOutcome): EventBody {
+function endedEventOf(run: Run, call: OpenCall, { type, tokens, warnings }: ToolOutcome): EventBody {
   run.warn(warnings);
   if (type === 'timeout') return cutToolCall(call, true, 'timeout');
   return { type: 'tool_call_ended', id: call.id, name: call.name, state: type, tokens };

@@ -4,7 +4,7 @@ import { applyEventAbridging } from '../src/core/apply-event.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import type { CutReason, EventBody } from '../src/core/events.ts';
 import type { Policy } from '../src/core/policy.ts';
-import { landingReason } from '../src/core/reserve.ts';
+import { lastTurnReason } from '../src/core/reserve.ts';
 import { abridge, type RunState } from '../src/core/run-state.ts';
 import { toStatus, type RunStatus, type RunTexts } from '../src/core/run-status.ts';
 import { decideStop, dueCause } from '../src/core/ending.ts';
@@ -139,14 +139,14 @@ export class Run {
 
   /** Whether it is too late for anything but the last turn. */
   isWorkOver(): boolean {
-    return this.isOver() || landingReason(this.#state, Date.now()) !== undefined;
+    return this.isOver() || lastTurnReason(this.#state, Date.now()) !== undefined;
   }
 
   /** Why a call is being cut. If that ends the run, the ending is fixed now, while the call still shows its stage. */
   cutReason(): CutReason {
     const due = dueCause(this.#state, Date.now());
     if (due) this.stop(due);
-    return this.#state.stop?.reason ?? landingReason(this.#state, Date.now()) ?? 'timeout';
+    return this.#state.stop?.reason ?? lastTurnReason(this.#state, Date.now()) ?? 'timeout';
   }
 
   /** Waits for `isDone`, the instant `until` or the end of the run, whichever comes first. */

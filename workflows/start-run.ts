@@ -3,13 +3,13 @@ import type { Activities } from '../src/contract/activities.ts';
 import { MEMO_FIELD, type RunMemo } from '../src/contract/names.ts';
 import { checkRunInput, settingsOf, type RunInput } from '../src/contract/run-input.ts';
 import { timeLeft } from '../src/core/budget.ts';
-import { inherit } from '../src/core/children.ts';
+import { inheritPolicy } from '../src/core/children.ts';
 import type { EventOf, Lineage, LogEvent, LogTail } from '../src/core/events.ts';
 import { RESUME_MESSAGE } from '../src/core/messages.ts';
 import type { RunSettings } from '../src/core/policy.ts';
 import { initialState, promptStart, type RunState } from '../src/core/run-state.ts';
 import { rootMessage } from '../src/core/text.ts';
-import { useRecord } from './run-activity.ts';
+import { runRecordActivity } from './run-activity.ts';
 import type { Carried, Run } from './run.ts';
 
 const LOCAL_OPEN_MS = 1000;
@@ -57,11 +57,11 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
 
   const state = { ...initialState(started), prompt: promptStart(prompt) };
   // A host's own memo already tells a client all that it needs, and a change of the memo is costly to the server.
-  if (!origin?.isHosted) upsertMemo(memoOf(state));
+  if (!origin?.isHosted) upsertMemo(memoFor(state));
   return { state, log: { length: 1, batches: [batch] } };
 }
 
-export function memoOf({ agent, startedAt, deadline, resumes, labels, prompt }: RunState): Record<string, RunMemo> {
+export function memoFor({ agent, startedAt, deadline, resumes, labels, prompt }: RunState): Record<string, RunMemo> {
   return { [MEMO_FIELD]: { agent, startedAt, deadline, resumes, labels, prompt } };
 }
 
@@ -71,10 +71,10 @@ export async function openRun(run: Run, origin: Origin | undefined): Promise<voi
   const open = (activities: Activities, tail: LogTail): ReturnType<Activities['timeboxOpenRun']> =>
     activities.timeboxOpenRun({ tail, agent, resumes, rootId: lineage?.rootId });
   const opened =
-    (origin?.isHosted && mayOpenLocally(run) && (await openLocally(run, open))) || (await useRecord(run, open));
+    (origin?.isHosted && mayOpenLocally(run) && (await openLocally(run, open))) || (await runRecordActivity(run, open));
   if (opened === undefined) return;
   const { policy, contextTokens } = opened.value;
-  run.emit({ type: 'agent_opened', policy: inherit({ ...policy, ...settings }, lineage), contextTokens });
+  run.emit({ type: 'agent_opened', policy: inheritPolicy({ ...policy, ...settings }, lineage), contextTokens });
 }
 
 /**

@@ -100,7 +100,7 @@ export class BatchPass {
     await Promise.all([
       ...takenOver,
       ...waiting.map((index) => report(index, this.#runInput(index, { isNew: true }))),
-      ...ended.map((index) => replays.add(() => report(index, this.#replay(index)))),
+      ...ended.map((index) => replays.add(() => report(index, this.#readEarlierOutcome(index)))),
     ]).finally(() => [this.#slots, replays].forEach((queue) => queue.clear()));
   }
 
@@ -123,7 +123,7 @@ export class BatchPass {
         const isFirstStart = isNew && attempt === 0;
         // Counted before any wait, since the inputs of a wave take their turns together.
         const behind = isFirstStart ? --this.#waiting : this.#waiting;
-        const refusal = isFirstStart ? await this.#admit(index) : undefined;
+        const refusal = isFirstStart ? await this.#refuseOrMarkStarted(index) : undefined;
         const started = refusal ?? (await this.#start(index, { attempt, behind, resume: worked }));
         if ('kind' in started) return started;
         releaseAt(started.shareEndsAt);
@@ -133,9 +133,9 @@ export class BatchPass {
       // A run that was cut because this process stopped working on it is for the next process to decide on.
       this.#runner.closed?.throwIfAborted();
       if (!best?.draft || result.draft || result.status === 'completed') best = result;
-      if (!(await this.#goesOn(index, attempt, result))) {
+      if (!(await this.#getsAnotherRun(index, attempt, result))) {
         const ending: InputEnding = { runId: best.runId, ...(best.provisional && { isProvisional: true }) };
-        await this.#record.ending(index).settle(ending);
+        await this.#record.ending(index).writeOnce(ending);
         return outcomeOfRun(best);
       }
       if (this.#isStopped) return outcomeOfRun(best);
@@ -163,7 +163,7 @@ export class BatchPass {
   }
 
   /** Returns why an input that has waited for its turn is not to start, if it is not. */
-  async #admit(index: number): Promise<Outcome | undefined> {
+  async #refuseOrMarkStarted(index: number): Promise<Outcome | undefined> {
     if (hasPassed(this.#record.plan.deadline, Date.now())) return outcomeWithoutRun('not_started');
     if (this.#isStopped) return outcomeWithoutRun('stopped');
     await this.#record.markStarted(index);
@@ -175,14 +175,14 @@ export class BatchPass {
    * runs in flight, though the batch may have an hour left. Such an input gets another run. So does one that was
    * cancelled with its batch, and one that spent its share waiting for a rate limit to let its first request through.
    */
-  async #goesOn(index: number, attempt: number, result: RunResult<unknown>): Promise<boolean> {
+  async #getsAnotherRun(index: number, attempt: number, result: RunResult<unknown>): Promise<boolean> {
     const { reason, startedAt, steps, time } = result;
     const decision = this.#record.goesOn(index, attempt);
-    if (reason === 'cancelled') return decision.settle(this.#isCancelled);
+    if (reason === 'cancelled') return decision.writeOnce(this.#isCancelled);
     if (reason !== 'max_wall_clock_exceeded') return false;
     const wasTakenOver = Date.parse(startedAt) < this.#openedAt;
     const wasHeldBack = steps === 0 && time.rateLimitMs > time.modelMs;
-    return decision.settle(
+    return decision.writeOnce(
       (wasTakenOver || wasHeldBack) && timeLeft(this.#record.plan.deadline, Date.now()) >= LEAST_SHARE_MS,
     );
   }
@@ -247,7 +247,7 @@ export class BatchPass {
   }
 
   /** Reads the result of an input that ended before this pass was opened. Most need no request to Temporal. */
-  async #replay(index: number): Promise<Outcome> {
+  async #readEarlierOutcome(index: number): Promise<Outcome> {
     const kept = this.#record.plan.kept[index];
     const ending: InputEnding = kept ? { runId: kept } : await this.#record.ending(index).require();
     const source = this.#sourceOf(ending.runId);

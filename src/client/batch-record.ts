@@ -52,7 +52,7 @@ export class BatchRecord {
   /** Begins a pass. If another process has just begun it, that one's plan stands. */
   static async begin(store: Store, id: string, pass: number, plan: BatchPlan): Promise<BatchRecord> {
     const stored = { format: BATCH_FORMAT, nonce: randomBytes(3).toString('hex'), ...plan };
-    return new BatchRecord(store, id, pass, await planFile(store, id, pass).settle(stored));
+    return new BatchRecord(store, id, pass, await planFile(store, id, pass).writeOnce(stored));
   }
 
   private constructor(store: Store, id: string, pass: number, plan: StoredPlan) {
@@ -72,7 +72,7 @@ export class BatchRecord {
 
   /** Called before an input's run starts, so that the next process knows which runs to take over first. */
   async markStarted(index: number): Promise<void> {
-    await this.#folder.json(`started/${index}`).settle(true);
+    await this.#folder.json(`started/${index}`).writeOnce(true);
   }
 
   /** Whether a run that was cut short is followed by another. */

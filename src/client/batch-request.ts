@@ -83,7 +83,7 @@ export function prepareBatch(
   const checked = checkBatchOptions(options);
   const inputs = listInputs(given);
   const tasks = inputs.map((input) => taskOf(input, options));
-  const hash = createHash('sha256').update(JSON.stringify([outlineOf(agent), sources]));
+  const hash = createHash('sha256').update(JSON.stringify([fingerprintFieldsOf(agent), sources]));
   for (const task of tasks) hash.update(JSON.stringify('error' in task ? null : task));
   const fingerprint = hash.digest('hex');
   const id = options.id ?? `batch-${fingerprint.slice(0, 12)}`;
@@ -165,7 +165,7 @@ function checkBatchLabels(labels: Record<string, string> | undefined): void {
  * What can be read of an agent that decides its answers. Someone who edits the instructions and runs the same program
  * again wants new answers, and would otherwise be given the old ones.
  */
-function outlineOf(agent: Agent | string): unknown {
+function fingerprintFieldsOf(agent: Agent | string): unknown {
   if (typeof agent === 'string') return agent;
   const { name, model, instructions, tools = {}, phases, maxSteps, maxTokens, maxCost } = agent;
   return {
@@ -173,7 +173,7 @@ function outlineOf(agent: Agent | string): unknown {
     model: isModel(model) ? model.modelId : undefined,
     instructions: typeof instructions === 'string' ? instructions : undefined,
     tools: Object.keys(tools).sort(),
-    phases: phases?.map((phase) => outlineOf(phase.agent)),
+    phases: phases?.map((phase) => fingerprintFieldsOf(phase.agent)),
     maxSteps,
     maxTokens,
     maxCost,

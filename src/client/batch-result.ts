@@ -1,7 +1,7 @@
 import type { RunResult } from '../core/run-status.ts';
 import type { StopReason } from '../core/stop-cause.ts';
 import type { BatchInput } from './batch-request.ts';
-import { errorOf } from './run-errors.ts';
+import { runErrorOf } from './run-errors.ts';
 
 /** Why an input has no run: the deadline came first, the batch was stopped, the input is invalid, or the run was deleted. */
 type NoRunReason = 'not_started' | 'stopped' | 'invalid_input' | 'removed';
@@ -30,7 +30,7 @@ export function outcomeOfRun(run: RunResult<unknown>): Outcome {
   if (run.status === 'completed') return { kind: 'answer', output: run.output, reason: null, error: null, run };
   const reason = run.reason!;
   const cut = `There was no answer within this input's share of the time.${run.error ? ` ${run.error}` : ''}`;
-  const error = reason === 'max_wall_clock_exceeded' ? cut : (run.error ?? errorOf(run).message);
+  const error = reason === 'max_wall_clock_exceeded' ? cut : (run.error ?? runErrorOf(run).message);
   return run.draft
     ? { kind: 'draft', output: run.draft.output, reason, error, run }
     : { kind: 'none', output: null, reason, error, run };

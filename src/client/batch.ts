@@ -142,7 +142,7 @@ async function openPass(runner: BatchRunner, request: BatchRequest): Promise<Ope
   const latest = await BatchRecord.find(runner.store, id);
   const kept: BatchPlan['kept'] = {};
   if (latest !== undefined) {
-    if (latest.plan.fingerprint !== fingerprint) throw otherBatch(id);
+    if (latest.plan.fingerprint !== fingerprint) throw otherBatchError(id);
     const progress = await latest.readProgress();
     const hasAllResults = tasks.every((task, index) => 'error' in task || progress.ended.has(index));
     const isOver = hasAllResults || hasPassed(latest.plan.deadline, Date.now());
@@ -161,11 +161,11 @@ async function openPass(runner: BatchRunner, request: BatchRequest): Promise<Ope
   }
   const plan = { fingerprint, startedAt, deadline, kept };
   const record = await BatchRecord.begin(runner.store, id, (latest?.pass ?? 0) + 1, plan);
-  if (record.plan.fingerprint !== fingerprint) throw otherBatch(id);
+  if (record.plan.fingerprint !== fingerprint) throw otherBatchError(id);
   return { record, progress: await record.readProgress(), found: 'nothing' };
 }
 
-function otherBatch(id: string): TimeboxError {
+function otherBatchError(id: string): TimeboxError {
   return invalidInput(
     `Batch ${quote(id)} was started with other inputs or another agent. Give those to carry it on, or use another id.`,
   );

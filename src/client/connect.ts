@@ -34,8 +34,8 @@ export async function connect(options: ConnectOptions = {}, { isLazy = false } =
   const { home = homeDirectory(), store = defaultStore(home), onProgress } = options;
   const named = connectionSettings();
   let refusal: Interceptor | undefined;
-  const doWithout = (error: Error): undefined => void (refusal = refusing(error));
-  const [lease, { Client, Connection }, { unreachable }] = await Promise.all([
+  const doWithout = (error: Error): undefined => void (refusal = failingInterceptor(error));
+  const [lease, { Client, Connection }, { unreachableError }] = await Promise.all([
     named ? undefined : leaseLocalServer({ home, onProgress }).catch(isLazy ? doWithout : undefined),
     import('@temporalio/client'),
     import('./reach-server.ts'),
@@ -53,13 +53,13 @@ export async function connect(options: ConnectOptions = {}, { isLazy = false } =
     if (!isLazy) await connection.ensureConnected();
   } catch (cause) {
     await close();
-    throw unreachable(address, cause);
+    throw unreachableError(address, cause);
   }
   return { client: new Client({ connection, namespace }), store, settings, close };
 }
 
 /** Fails every request before it is sent, for a local server that did not start. */
-function refusing(cause: Error): Interceptor {
+function failingInterceptor(cause: Error): Interceptor {
   return () => {
     throw new TimeboxError('server_unreachable', cause.message, { cause });
   };

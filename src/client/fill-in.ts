@@ -22,7 +22,7 @@ const ADDED_FIELDS = {
 } satisfies Partial<RunStatus>;
 
 /** Fills in from the record what Temporal's copy of a status leaves out. */
-export async function fillIn(record: RunRecord, copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
+export async function fillInStatus(record: RunRecord, copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
   const lacking = Object.entries(ADDED_FIELDS).filter(([field]) => !(field in copy));
   const time = { ...copy.time, rateLimitMs: copy.time.rateLimitMs ?? 0 };
   const status: RunStatus<unknown> = { ...copy, ...Object.fromEntries(lacking), time };

@@ -67,7 +67,7 @@ export async function followTree(root: RunSource, from: Map<string, string>, lis
       try {
         for await (const event of followEventsWithPauses(source, { after: branch.offset, signal })) {
           if (event === 'pause') pause(branch);
-          else await give(path, branch, event);
+          else await emit(path, branch, event);
         }
         break;
       } catch (error) {
@@ -84,7 +84,7 @@ export async function followTree(root: RunSource, from: Map<string, string>, lis
     pause(branch);
   }
 
-  async function give(path: string, branch: Branch, event: RunEvent): Promise<void> {
+  async function emit(path: string, branch: Branch, event: RunEvent): Promise<void> {
     const below = 'id' in event ? callPath(path, event.id) : '';
     const ended = event.type === 'tool_call_ended' && branches.get(below);
     if (ended && !signal.aborted) {

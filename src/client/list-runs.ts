@@ -7,7 +7,7 @@ import { isChildId } from '../core/children.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { quote } from '../core/text.ts';
-import { entryOf, RunIndex, type IndexEntry } from '../store/run-index.ts';
+import { indexEntryOf, RunIndex, type IndexEntry } from '../store/run-index.ts';
 import type { Store } from '../store/store.ts';
 import { placeInBatch } from './batch-request.ts';
 import { withChildren } from './child-runs.ts';
@@ -18,8 +18,8 @@ import {
   decodePayload,
   isOpen,
   memoOf,
-  openingOf,
-  outlineOf,
+  eventsFromInput,
+  eventsFromMemo,
   withMemo,
   type ListedWorkflow,
 } from './run-description.ts';
@@ -140,9 +140,9 @@ async function unrecordedEntries(
   const entries = await pLimit(CONCURRENT_RUNS).map(unrecorded, async (listed) => {
     // The history is gone if the workflow has just been deleted. The memo then has to do.
     const workflow = await withMemo(client, listed).catch(() => listed);
-    const outline = outlineOf(workflow);
+    const outline = eventsFromMemo(workflow);
     const needsWholePrompt = words.length > 0 && (memoOf(workflow).prompt?.endsWith('…') ?? true);
-    return entryOf(needsWholePrompt ? await openingOf(client, workflow).catch(() => outline) : outline);
+    return indexEntryOf(needsWholePrompt ? await eventsFromInput(client, workflow).catch(() => outline) : outline);
   });
   return entries.filter((entry) => entry !== undefined);
 }

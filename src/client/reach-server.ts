@@ -63,21 +63,21 @@ export async function whileReachable<Value>(
       const answered = ping(client);
       if (await within(SILENCE_MS.withAnswer, answered)) continue;
       settled.signal.throwIfAborted();
-      if (!(await within((await silenceMs()) - SILENCE_MS.withAnswer, answered))) throw unreachable(address);
+      if (!(await within((await silenceMs()) - SILENCE_MS.withAnswer, answered))) throw unreachableError(address);
     }
   }
 
   try {
     return await Promise.race([client.withAbortSignal(settled.signal, request), watch()]);
   } catch (error) {
-    if (isOutage(error)) throw unreachable(address, error);
+    if (isOutage(error)) throw unreachableError(address, error);
     throw isTemporalError(error, 'ServiceError') && isUnreachable(error.cause) ? error.cause : error;
   } finally {
     settled.abort();
   }
 }
 
-export function unreachable(address: string | undefined, cause?: unknown): TimeboxError {
+export function unreachableError(address: string | undefined, cause?: unknown): TimeboxError {
   const isNamed = Boolean(process.env.TEMPORAL_ADDRESS);
   const fix = isNamed ? 'Check TEMPORAL_ADDRESS, or unset it to use a local server.' : 'Try again.';
   const message = `Cannot reach Temporal${address ? ` at ${address}` : ''}. ${fix}`;

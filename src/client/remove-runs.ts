@@ -18,7 +18,7 @@ export async function removeRun(client: Client, store: Store, id: string): Promi
   }
   const source = new RunSource(client, store, id);
   const isKnown = (await source.record.exists()) || (await source.describe()) !== undefined;
-  if (isKnown) await removeFamily(source, await source.record.findChildren(), await awaitedSources(client, store));
+  if (isKnown) await removeFamily(source, await source.record.findChildren(), await runsAwaitingCopy(client, store));
   // For an unknown id too: a removal that was cut short may have left only the run's entry in the index.
   await RunIndex.of(store).dropRemoved();
   if (!isKnown) throw unknownRun(id);
@@ -29,7 +29,7 @@ export async function pruneRuns(client: Client, store: Store, before: number): P
   const index = RunIndex.of(store);
   const entries = await index.entries();
   const old = entries.filter(({ runId, startedAt, end }) => !isChildId(runId) && (end?.at ?? startedAt) < before);
-  const awaited = await awaitedSources(client, store);
+  const awaited = await runsAwaitingCopy(client, store);
   const children = new Map<string, string[]>(old.map(({ runId }) => [runId, []]));
   for (const { runId } of entries) if (isChildId(runId)) children.get(rootRunId(runId))?.push(runId);
 
@@ -81,7 +81,7 @@ async function removeFamily(root: RunSource, children: string[], awaited: Map<st
 }
 
 /** The runs that an open run resumes and has not copied yet, each with that run's id. */
-async function awaitedSources(client: Client, store: Store): Promise<Map<string, string>> {
+async function runsAwaitingCopy(client: Client, store: Store): Promise<Map<string, string>> {
   const awaited = new Map<string, string>();
   const query = `WorkflowType = "${RUN_WORKFLOW}" AND ExecutionStatus = "Running"`;
   for await (const { workflowId, memo } of client.workflow.list({ query })) {

@@ -50,7 +50,7 @@ export async function withMemo<Info extends ListedWorkflow>(client: Client, desc
 }
 
 /** The first events of a run's log, as far as its memo tells them: the prompt is cut short. */
-export function outlineOf(description: ListedWorkflow, text = memoOf(description).prompt): LogEvent[] {
+export function eventsFromMemo(description: ListedWorkflow, text = memoOf(description).prompt): LogEvent[] {
   const { startedAt: at, deadline } = boundsOf(description);
   const { agent = '', labels } = memoOf(description);
   const runId = description.workflowId;
@@ -59,8 +59,8 @@ export function outlineOf(description: ListedWorkflow, text = memoOf(description
 }
 
 /** The log of a run that no worker has recorded yet. */
-export async function openingOf(client: Client, description: ListedWorkflow): Promise<LogEvent[]> {
-  return outlineOf(description, (await acceptedInput(client, description))?.input.prompt);
+export async function eventsFromInput(client: Client, description: ListedWorkflow): Promise<LogEvent[]> {
+  return eventsFromMemo(description, (await acceptedInput(client, description))?.input.prompt);
 }
 
 /**

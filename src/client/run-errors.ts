@@ -27,7 +27,7 @@ export class RunStateError extends TimeboxError {
   }
 }
 
-export function errorOf(result: RunResult<unknown>): AgentRunError {
+export function runErrorOf(result: RunResult<unknown>): AgentRunError {
   const { runId, status, reason, error, deadline, draft } = result;
   if (reason === 'max_wall_clock_exceeded') {
     const cut = `Run ${quote(runId)} had no answer by its deadline, ${deadline}.`;

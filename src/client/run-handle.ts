@@ -13,7 +13,7 @@ import { parseApprovalId } from './chat/approval-ids.ts';
 import type { AlreadyShown } from './chat/shown-calls.ts';
 import type { UIMessage } from './chat/ui-message.ts';
 import {
-  readMessages,
+  readUIMessages,
   toUIMessageStream,
   toUIMessageStreamResponse,
   type Chat,
@@ -23,7 +23,7 @@ import {
 import { followEvents, type FollowOptions, type RunEvent } from './follow-events.ts';
 import { ownerOf, statusWithChildren } from './child-runs.ts';
 import { isOpen } from './run-description.ts';
-import { errorOf, RunStateError } from './run-errors.ts';
+import { runErrorOf, RunStateError } from './run-errors.ts';
 import { instantText } from './run-options.ts';
 import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
@@ -65,7 +65,7 @@ export class RunHandle<Output = string> {
    */
   async output(): Promise<Output> {
     const result = await this.result();
-    if (result.status !== 'completed') throw errorOf(result);
+    if (result.status !== 'completed') throw runErrorOf(result);
     return result.output as Output;
   }
 
@@ -89,7 +89,7 @@ export class RunHandle<Output = string> {
 
   /** Waits until the run ends or stops for an approval. Gives the UI messages that it started from, and then its reply. */
   async uiMessages<Message = UIMessage>(options: UIMessagesOptions<Message> = {}): Promise<Message[]> {
-    return (await readMessages(this.#chat, options)).messages;
+    return (await readUIMessages(this.#chat, options)).messages;
   }
 
   /** The conversation so far, as AI SDK messages. Once the run is over, every tool call in it has its result. */

@@ -11,15 +11,15 @@ import type { RecordHeader } from '../store/record-entries.ts';
 import { RunRecord } from '../store/run-record.ts';
 import { endSummary, extendSummary, readSummary, summarize, type Summary } from '../store/run-summary.ts';
 import type { Store } from '../store/store.ts';
-import { fillIn } from './fill-in.ts';
+import { fillInStatus } from './fill-in.ts';
 import { isUnreachable, SILENCE_MS, whileReachable } from './reach-server.ts';
 import {
   boundsOf,
   describeWorkflow,
   isOpen,
   memoOf,
-  openingOf,
-  outlineOf,
+  eventsFromInput,
+  eventsFromMemo,
   resultOf,
   withMemo,
   type Description,
@@ -123,7 +123,7 @@ export class RunSource {
   }
 
   filledIn(copy: RunStatus<unknown>): Promise<RunStatus<unknown>> {
-    return fillIn(this.record, copy);
+    return fillInStatus(this.record, copy);
   }
 
   /**
@@ -164,7 +164,7 @@ export class RunSource {
   async log(seen: Seen): Promise<LogEvent[]> {
     const description = seen === 'unreachable' ? undefined : seen;
     const stored = isOwn(await this.record.readHeader(), description) ? await this.record.readLog() : [];
-    const log = stored.length > 0 ? stored : await this.#opening(seen);
+    const log = stored.length > 0 ? stored : await this.#unrecordedLog(seen);
     if (log.at(-1)!.type === 'run_ended') return log;
     if (seen !== 'unreachable' && !isOpen(seen)) {
       const cause = await this.#ifReachable(() => this.#causeOfClosed(seen));
@@ -202,11 +202,11 @@ export class RunSource {
   }
 
   /** The log of a run that no worker has recorded. */
-  async #opening(seen: Seen): Promise<LogEvent[]> {
-    if (seen === 'unreachable' && this.#sighting) return outlineOf(this.#sighting.workflow);
+  async #unrecordedLog(seen: Seen): Promise<LogEvent[]> {
+    if (seen === 'unreachable' && this.#sighting) return eventsFromMemo(this.#sighting.workflow);
     if (seen === 'unreachable' || seen === undefined) throw unknownRun(this.runId);
-    const opening = await this.#ifReachable(() => openingOf(this.client, seen));
-    return opening === 'unreachable' ? outlineOf(seen) : opening;
+    const opening = await this.#ifReachable(() => eventsFromInput(this.client, seen));
+    return opening === 'unreachable' ? eventsFromMemo(seen) : opening;
   }
 
   #ownStored(): Summary | undefined {
@@ -218,7 +218,7 @@ export class RunSource {
   #known(): Summary | undefined {
     const stored = this.#ownStored();
     if (stored) return this.#withLatestDeadline(stored);
-    return this.#sighting && summarize(outlineOf(this.#sighting.workflow));
+    return this.#sighting && summarize(eventsFromMemo(this.#sighting.workflow));
   }
 
   /**
@@ -257,7 +257,8 @@ export class RunSource {
   /** If the workflow is gone and left its log open, the run is given an ending. */
   async #statusOfClosed(description: Description | undefined): Promise<RunStatus<unknown>> {
     const stored = await this.readOwnSummary();
-    const summary = stored && isOwn(stored.state, description) ? stored : summarize(await this.#opening(description));
+    const summary =
+      stored && isOwn(stored.state, description) ? stored : summarize(await this.#unrecordedLog(description));
     if (summary.state.endedAt !== undefined) return statusFromSummary(this.record, summary);
     const cause = await this.#ifReachable(() => this.#causeOfClosed(description));
     if (cause === 'unreachable') return this.statusBy(cause);

@@ -4,7 +4,7 @@ import { callPath } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
 import type { LogEvent } from '../core/events.ts';
 import { initialState, type RunState } from '../core/run-state.ts';
-import { patternOf } from '../core/text.ts';
+import { searchPatternOf } from '../core/text.ts';
 import { CONCURRENT_READS } from '../store/folder.ts';
 import type { RunRecord } from '../store/run-record.ts';
 import { readModelCall, readOpening, readToolResult } from './transcript-parts.ts';
@@ -28,7 +28,7 @@ export async function searchTranscript(
   if (text.trim() === '' || text.length > LONGEST_SEARCH) {
     throw invalidInput(`Give the text to find, of 1 to ${LONGEST_SEARCH} characters.`);
   }
-  const matches = await searchRun(record, '', patternOf(text));
+  const matches = await searchRun(record, '', searchPatternOf(text));
   return { matches: matches.slice(0, MOST_MATCHES), hasMore: matches.length > MOST_MATCHES };
 }
 
@@ -71,7 +71,7 @@ async function textsOf(record: RunRecord, event: LogEvent): Promise<string[]> {
       return [event.text];
     case 'model_call_started': {
       const { prompt = '', reasoning, text, toolCalls } = await readModelCall(record, event.call);
-      return [text, ...toolCalls.flatMap(({ name, input }) => [name, ...wordsOf(input)]), reasoning, prompt];
+      return [text, ...toolCalls.flatMap(({ name, input }) => [name, ...keysAndValuesOf(input)]), reasoning, prompt];
     }
     case 'model_call_failed':
       return [event.failure.message];
@@ -83,9 +83,9 @@ async function textsOf(record: RunRecord, event: LogEvent): Promise<string[]> {
 }
 
 /** The keys and values in a tool's input. Its JSON would not do, since that escapes quotation marks and line breaks. */
-function wordsOf(input: unknown): string[] {
+function keysAndValuesOf(input: unknown): string[] {
   if (typeof input !== 'object' || input === null) return [String(input)];
-  return Array.isArray(input) ? input.flatMap(wordsOf) : Object.entries(input).flat().flatMap(wordsOf);
+  return Array.isArray(input) ? input.flatMap(keysAndValuesOf) : Object.entries(input).flat().flatMap(keysAndValuesOf);
 }
 
 function excerptOf(text: string, pattern: RegExp): string | undefined {

@@ -22,7 +22,7 @@ import type { Usage } from '../core/usage.ts';
 /** The longest text that goes into Temporal's history. A longer one is read from the record. */
 const MAX_INLINE_LENGTH = 64_000;
 
-export function inline(field: 'output' | 'partial', value: unknown): RunTexts {
+export function inlineText(field: 'output' | 'partial', value: unknown): RunTexts {
   const text = typeof value === 'string' ? value : JSON.stringify(value);
   if (text.length <= MAX_INLINE_LENGTH) return { [field]: value };
   return { [field]: clip(text, MAX_INLINE_LENGTH), abridged: true };

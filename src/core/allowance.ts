@@ -31,14 +31,14 @@ export function isMetered({ allowance, prices }: { allowance?: Allowance; prices
   return (allowance ?? prices) !== undefined;
 }
 
-export function leftOf({ tokens, cost }: Allowance, spent: Usage, shares = 1): Allowance {
+export function allowanceLeft({ tokens, cost }: Allowance, spent: Usage, shares = 1): Allowance {
   return {
     ...(tokens !== undefined && { tokens: Math.floor((tokens - spent.totalTokens) / shares) }),
     ...(cost !== undefined && { cost: (cost - (spent.cost ?? 0)) / shares }),
   };
 }
 
-export function lesserOf(a: Allowance = {}, b: Allowance = {}): Allowance {
+export function smallerAllowance(a: Allowance = {}, b: Allowance = {}): Allowance {
   const tokens = Math.min(a.tokens ?? Infinity, b.tokens ?? Infinity);
   const cost = Math.min(a.cost ?? Infinity, b.cost ?? Infinity);
   return { ...(tokens < Infinity && { tokens }), ...(cost < Infinity && { cost }) };

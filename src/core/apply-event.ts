@@ -7,13 +7,13 @@ import { addLatency } from './reserve.ts';
 import { missesAfterReply, withFailure } from './retry.ts';
 import { abridge, promptStart, toolCallId, type OpenCall, type RunState, type ToolCallStatus } from './run-state.ts';
 import { estimateTokens } from './text.ts';
-import { account } from './time-account.ts';
+import { accountTime } from './time-account.ts';
 import { addUsage, type Usage } from './usage.ts';
 
 type Changes = Partial<RunState>;
 
 export function applyEvent(state: RunState, event: LogEvent): RunState {
-  return { ...state, time: account(state, event), ...changes(state, event) };
+  return { ...state, time: accountTime(state, event), ...changesOf(state, event) };
 }
 
 /** The same for a caller that needs only the latest tool calls. It drops the old ones between steps, so no event costs more. */
@@ -39,7 +39,7 @@ export function applyEvents(from: RunState, events: LogEvent[]): RunState {
   return { ...state, toolCalls: earliest.concat(later.flat()) };
 }
 
-function changes(state: RunState, event: LogEvent): Changes {
+function changesOf(state: RunState, event: LogEvent): Changes {
   switch (event.type) {
     case 'run_started':
     case 'waiting_for_provider':
@@ -57,7 +57,7 @@ function changes(state: RunState, event: LogEvent): Changes {
     case 'model_call_started':
       return { modelCall: { number: event.call, purpose: event.purpose, fallback: event.fallback ?? 0, isOpen: true } };
     case 'model_call_succeeded':
-      return commitReply(state, event);
+      return addReply(state, event);
     case 'model_call_failed':
       return addFailure(state, event);
     case 'model_call_cut':
@@ -133,7 +133,7 @@ function closeModelCall(state: RunState, usage: Usage | undefined): Changes {
   };
 }
 
-function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): Changes {
+function addReply(state: RunState, event: EventOf<'model_call_succeeded'>): Changes {
   const { toolCalls, contextTokens, usage, unfinished: why } = event;
   const { purpose } = state.modelCall;
   const replied = {
@@ -142,7 +142,7 @@ function commitReply(state: RunState, event: EventOf<'model_call_succeeded'>): C
     lastSaid: event.isSilent || purpose === 'compaction' ? state.lastSaid : event.call,
     failures: [],
     misses: missesAfterReply(state),
-    ...noteAnswers(state, event.address === undefined ? [] : [event.address]),
+    ...addAnsweredBy(state, event.address === undefined ? [] : [event.address]),
     latency: addLatency(state.latency, { purpose, ms: event.elapsedMs, outputTokens: usage.outputTokens }),
     contextTokens,
     progressAt: event.at,
@@ -173,7 +173,7 @@ function addFailure(state: RunState, { failure, at }: EventOf<'model_call_failed
     ...closeModelCall(state, failure.usage),
     failures: withFailure(state, { ...failure, at, fallback }),
     ...(workaround && { workarounds: { ...workarounds, [fallback]: [...(workarounds[fallback] ?? []), workaround] } }),
-    ...noteAnswers(state, failure.address === undefined || failure.isUnreachable ? [] : [failure.address]),
+    ...addAnsweredBy(state, failure.address === undefined || failure.isUnreachable ? [] : [failure.address]),
     overflows: state.overflows + (needsCompaction(failure) && purpose !== 'draft' ? 1 : 0),
     ...(shorter && { room: shorter.room, contextTokens: Math.max(0, state.contextTokens - shorter.savedTokens) }),
   };
@@ -183,7 +183,7 @@ function endDraftTry({ modelCall, steps }: RunState, at: number): Changes {
   return modelCall.purpose === 'draft' ? { lastDraftTry: { at, step: steps } } : {};
 }
 
-function noteAnswers({ answeredBy = [] }: RunState, addresses: string[] = []): Changes {
+function addAnsweredBy({ answeredBy = [] }: RunState, addresses: string[] = []): Changes {
   return addresses.length > 0 ? { answeredBy: [...new Set([...answeredBy, ...addresses])] } : {};
 }
 
@@ -216,7 +216,7 @@ function endCall(state: RunState, event: EventOf<'tool_call_ended'>): Changes {
     toolCalls: state.toolCalls.map((call) => (call.id === event.id ? { ...call, ...ending } : call)),
     openCalls: state.openCalls.filter(({ id }) => id !== event.id),
     findings: withFinding(state.findings, event),
-    ...noteAnswers(state, event.answeredBy),
+    ...addAnsweredBy(state, event.answeredBy),
     usage,
     ...(state.round && { round: withPhaseEnded({ ...state, usage }, event) }),
     contextTokens: state.contextTokens + (event.tokens ?? estimateTokens(event.text ?? '')),

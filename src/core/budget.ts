@@ -9,7 +9,7 @@ export interface TimeBounds {
 }
 
 /** The time that one call is given. Every number is whole and at least 1: Temporal reads 0 as "no timeout". */
-export interface Clamp {
+export interface ClampedTimeout {
   /** For the call itself. */
   timeoutMs: number;
   /** For the call and its wait in the queue. Absent without a deadline. */
@@ -54,7 +54,7 @@ export function hasPassed(limit: number | null, now: number): boolean {
 }
 
 /** Fits a call's own timeout into the time before `limit`. */
-export function clamp(timeoutMs: number, limit: number | null, now: number): Clamp | 'expired' {
+export function clampTimeout(timeoutMs: number, limit: number | null, now: number): ClampedTimeout | 'expired' {
   const leftMs = timeLeft(limit, now);
   if (leftMs === 0) return 'expired';
   const clamped = Math.max(1, Math.floor(Math.min(timeoutMs, leftMs)));

@@ -1,4 +1,4 @@
-import { leftOf, lesserOf } from './allowance.ts';
+import { allowanceLeft, smallerAllowance } from './allowance.ts';
 import type { ChildCall, Lineage, Watcher } from './events.ts';
 import type { Policy } from './policy.ts';
 import { workLimit } from './reserve.ts';
@@ -51,7 +51,7 @@ export function lineageFor(parent: RunState, policy: Policy): Lineage {
     rootId: parent.lineage?.rootId ?? parent.runId,
     maxDepth: policy.phases ? policy.maxDepth : policy.maxDepth - 1,
     watchers: watchersOf(parent),
-    allowance: leftOf(policy.allowance ?? {}, parent.usage, siblings),
+    allowance: allowanceLeft(policy.allowance ?? {}, parent.usage, siblings),
     prices: policy.prices,
     finishing: parent.finishing,
     answeredBy: parent.answeredBy,
@@ -60,9 +60,9 @@ export function lineageFor(parent: RunState, policy: Policy): Lineage {
 }
 
 /** An agent's policy, within what its parent allows. */
-export function inherit(policy: Policy, lineage: Lineage | undefined): Policy {
+export function inheritPolicy(policy: Policy, lineage: Lineage | undefined): Policy {
   if (lineage === undefined) return policy;
-  const allowance = lesserOf(policy.allowance, lineage.allowance);
+  const allowance = smallerAllowance(policy.allowance, lineage.allowance);
   return {
     ...policy,
     maxDepth: Math.min(policy.maxDepth, lineage.maxDepth),

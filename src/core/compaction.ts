@@ -14,11 +14,11 @@ export function needsCompaction({ kind, shorter }: AttemptFailure): boolean {
 }
 
 /** Whether to summarise before the next call. A last turn, or one that is under way, does so only if it must. */
-export function isCompactionDue(state: RunState, { compaction }: Policy, isLanding: boolean): boolean {
+export function isCompactionDue(state: RunState, { compaction }: Policy, isLastTurn: boolean): boolean {
   const hasHistory = state.steps > 0 || state.resumes !== undefined || state.unfinished !== undefined;
   if (compaction === undefined || !hasHistory || state.overflows > MAX_OVERFLOWS) return false;
   if (state.failures.some(needsCompaction)) return true;
-  if (isLanding || state.unfinished || state.compacted) return false;
+  if (isLastTurn || state.unfinished || state.compacted) return false;
   return state.contextTokens > FULL_RATIO * (compaction.contextWindow ?? Infinity);
 }
 

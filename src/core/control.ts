@@ -3,7 +3,7 @@ import { parseDuration, type Duration } from './duration.ts';
 import { invalidInput, TimeboxError } from './errors.ts';
 import type { EventBody } from './events.ts';
 import { extensionMessage } from './messages.ts';
-import { landingReason } from './reserve.ts';
+import { lastTurnReason } from './reserve.ts';
 import type { RunState } from './run-state.ts';
 import { dueCause } from './ending.ts';
 import { clip, quote } from './text.ts';
@@ -23,14 +23,15 @@ const MAX_REASON_LENGTH = 2000;
 
 /** The events that a control leads to. Throws if the run cannot take it. A child's deadline is its parent's to move. */
 export function controlEvents(state: RunState, control: Control, now: number, sender: 'user' | 'parent'): EventBody[] {
-  if (state.stop ?? dueCause(state, now)) throw ruledOut(`Run ${quote(state.runId)} has ended. Resume it instead.`);
+  if (state.stop ?? dueCause(state, now))
+    throw runStateError(`Run ${quote(state.runId)} has ended. Resume it instead.`);
 
   switch (control?.type) {
     case 'extend':
     case 'set_deadline': {
       const deadline = newDeadline(state, control, now);
       if (sender === 'parent') return moveDeadline(state, deadline);
-      if (state.lineage) throw ruledOut(`This run's time is its parent's. Extend ${quote(state.lineage.rootId)}.`);
+      if (state.lineage) throw runStateError(`This run's time is its parent's. Extend ${quote(state.lineage.rootId)}.`);
       if (hasPassed(deadline, now))
         throw invalidInput('That deadline has passed. To end the run, finish or cancel it.');
       return moveDeadline(state, deadline);
@@ -40,10 +41,10 @@ export function controlEvents(state: RunState, control: Control, now: number, se
     case 'finish':
       return state.finishing ? [] : [{ type: 'finish_requested' }];
     case 'approve':
-      return [{ type: 'approval_decided', id: awaited(state, control.call, now), approved: true }];
+      return [{ type: 'approval_decided', id: checkAwaitsApproval(state, control.call, now), approved: true }];
     case 'deny': {
       const reason = control.reason ? clip(String(control.reason), MAX_REASON_LENGTH) : undefined;
-      return [{ type: 'approval_decided', id: awaited(state, control.call, now), approved: false, reason }];
+      return [{ type: 'approval_decided', id: checkAwaitsApproval(state, control.call, now), approved: false, reason }];
     }
     default:
       throw invalidInput('A control needs a "type": extend, set_deadline, say, finish, approve or deny.');
@@ -59,7 +60,8 @@ export function parseShift(by: Duration): number {
 
 function newDeadline(state: RunState, control: Control & { type: 'extend' | 'set_deadline' }, now: number): number {
   if (control.type === 'set_deadline') return resolveDeadline({ deadline: String(control.deadline) }, now)!;
-  if (state.deadline === null) throw ruledOut(`Run ${quote(state.runId)} has no deadline to move. Set one instead.`);
+  if (state.deadline === null)
+    throw runStateError(`Run ${quote(state.runId)} has no deadline to move. Set one instead.`);
   return state.deadline + parseShift(control.by);
 }
 
@@ -76,21 +78,21 @@ function checkMessage({ inbox }: RunState, text: string): string {
     throw invalidInput(`The message is over ${MAX_MESSAGE_LENGTH} characters. Shorten it.`);
   }
   if (inbox.length >= MAX_QUEUED_MESSAGES) {
-    throw ruledOut(`${MAX_QUEUED_MESSAGES} messages are waiting already. Send more after the next step.`);
+    throw runStateError(`${MAX_QUEUED_MESSAGES} messages are waiting already. Send more after the next step.`);
   }
   return text;
 }
 
 /** After an outage a decision is seen before the timer that ended its wait, so this goes by the clock. */
-function awaited(state: RunState, id: string, now: number): string {
-  const waiting = (landingReason(state, now) ? [] : state.openCalls)
+function checkAwaitsApproval(state: RunState, id: string, now: number): string {
+  const waiting = (lastTurnReason(state, now) ? [] : state.openCalls)
     .filter((call) => call.state === 'awaiting_approval' && !hasPassed(call.expiresAt ?? null, now))
     .map((call) => call.id);
   if (waiting.includes(id)) return id;
   const others = waiting.length > 0 ? `These are: ${waiting.join(', ')}.` : 'No call is.';
-  throw ruledOut(`Call ${quote(id)} is not waiting for approval. ${others}`);
+  throw runStateError(`Call ${quote(id)} is not waiting for approval. ${others}`);
 }
 
-function ruledOut(message: string): TimeboxError {
+function runStateError(message: string): TimeboxError {
   return new TimeboxError('run_state', message);
 }

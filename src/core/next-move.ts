@@ -5,7 +5,7 @@ import { isDraftDue } from './drafts.ts';
 import type { EventOf, Purpose } from './events.ts';
 import { countdownMessage } from './messages.ts';
 import type { Policy } from './policy.ts';
-import { landingReason, reserveMs, workLimit } from './reserve.ts';
+import { lastTurnReason, reserveMs, workLimit } from './reserve.ts';
 import { isOptional, planAttempt } from './retry.ts';
 import type { RunState } from './run-state.ts';
 import { dueCause } from './ending.ts';
@@ -60,10 +60,10 @@ function whyRepliesEndRun(state: RunState): StopCause | undefined {
 }
 
 function purposeOf(state: RunState, policy: Policy, now: number): Purpose {
-  const isLanding = landingReason(state, now) !== undefined;
-  if (isCompactionDue(state, policy, isLanding)) return 'compaction';
+  const isLastTurn = lastTurnReason(state, now) !== undefined;
+  if (isCompactionDue(state, policy, isLastTurn)) return 'compaction';
   if (state.steps >= policy.maxSteps) return 'conclusion';
-  if (isLanding) return 'answer';
+  if (isLastTurn) return 'answer';
   return isBetweenTurns(state) && isDraftDue(state, policy, now) ? 'draft' : 'step';
 }
 

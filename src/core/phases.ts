@@ -1,4 +1,4 @@
-import { leftOf, type Allowance } from './allowance.ts';
+import { allowanceLeft, type Allowance } from './allowance.ts';
 import { timeLeft } from './budget.ts';
 import type { EventOf } from './events.ts';
 import type { Policy } from './policy.ts';
@@ -33,7 +33,7 @@ function phasesFrom({ phases }: Policy, first: number, round: number): number[] 
 function fitsAnotherRound({ policy, round, deadline, usage }: RunState, now: number): boolean {
   const { most, overLastRound, leastMs } = policy!.rounds!;
   const taken = round!.answer!.ofRound;
-  const { tokens = Infinity, cost = Infinity } = leftOf(policy!.allowance ?? {}, usage);
+  const { tokens = Infinity, cost = Infinity } = allowanceLeft(policy!.allowance ?? {}, usage);
   return (
     round!.number < most &&
     timeLeft(deadline, now) >= Math.max(leastMs, overLastRound * taken.ms) &&
@@ -78,7 +78,7 @@ export function allowanceOfPhase(state: RunState, left: Allowance): Allowance {
   const { overLastAnswer } = state.policy!.rounds!;
   const { tokens, cost } = answer.ofPhase;
   const held = { inputTokens: 0, outputTokens: 0, totalTokens: overLastAnswer * tokens, cost: overLastAnswer * cost };
-  return leftOf(left, held);
+  return allowanceLeft(left, held);
 }
 
 /** The round once a phase has started. */
@@ -86,7 +86,7 @@ export function withPhaseStarted(state: RunState, event: EventOf<'phase_started'
   const { round: number, phase, at } = event;
   if (number === undefined || phase === undefined) return undefined;
   const { round, policy } = state;
-  const phaseFrom = spentBy(state, at);
+  const phaseFrom = spendingAt(state, at);
   const hasNewMessage = phase < policy!.phases!.length - 1 && round?.hasNewMessage === true;
   return { ...round, number, phase, phaseFrom, from: round?.number === number ? round.from : phaseFrom, hasNewMessage };
 }
@@ -118,16 +118,16 @@ export function withPhaseEnded(state: RunState, event: EventOf<'tool_call_ended'
   if (round === undefined || !isInLastPhase(state) || event.state !== 'succeeded' || isSetAside(state, event))
     return round;
   const { id: call, forced, text: { length } = '' } = event;
-  const spent = spentBy(state, event.at);
-  const taken = { ofRound: since(round.from, spent), ofPhase: since(round.phaseFrom, spent) };
+  const spent = spendingAt(state, event.at);
+  const taken = { ofRound: spendingBetween(round.from, spent), ofPhase: spendingBetween(round.phaseFrom, spent) };
   return { ...round, answer: { call, step, round: round.number, length, forced, ...taken } };
 }
 
-function spentBy({ startedAt, usage }: RunState, at: number): Spending {
+function spendingAt({ startedAt, usage }: RunState, at: number): Spending {
   return { ms: at - startedAt, tokens: usage.totalTokens, cost: usage.cost ?? 0 };
 }
 
-function since(from: Spending, to: Spending): Spending {
+function spendingBetween(from: Spending, to: Spending): Spending {
   return { ms: to.ms - from.ms, tokens: to.tokens - from.tokens, cost: to.cost - from.cost };
 }
 

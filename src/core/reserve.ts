@@ -78,7 +78,7 @@ export function workLimit(state: RunState): number | null {
 }
 
 /** Why it is time for the last turn, if it is. */
-export function landingReason(state: RunState, now: number): 'finish' | 'reserve' | undefined {
+export function lastTurnReason(state: RunState, now: number): 'finish' | 'reserve' | undefined {
   if (state.finishing) return 'finish';
   return hasPassed(workLimit(state), now) ? 'reserve' : undefined;
 }

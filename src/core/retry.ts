@@ -60,7 +60,7 @@ export function planAttempt(state: RunState, policy: Policy, purpose: Purpose = 
     const own = counted.filter((failure) => failure.fallback === fallback);
     return own.length === 0 ? { fallback, notBefore: 0 } : planRetry(state, policy, own);
   });
-  const rank = ({ fallback }: PlannedAttempt): number => Number(isResting(state, fallback, purpose));
+  const rank = ({ fallback }: PlannedAttempt): number => Number(isDemoted(state, fallback, purpose));
   const [soonest] = plans
     .filter((plan) => 'notBefore' in plan)
     .sort((a, b) => a.notBefore - b.notBefore || rank(a) - rank(b));
@@ -130,11 +130,11 @@ function patientWaitMs(state: RunState, { wait }: Tuning, own: FailedAttempt[]):
   const toReserveMs = timeLeft(workLimit(state), at) || Infinity;
   const fittingMs = Math.min(wait.shareToDeadline * toDeadlineMs, wait.shareToReserve * toReserveMs);
   const longestMs = Math.min(backoffMs(own), wait.longestMs, Math.max(fittingMs, wait.shortenedToMs));
-  return Math.round(longestMs * (1 - wait.jitter * scatter(`${state.runId} ${at}`)));
+  return Math.round(longestMs * (1 - wait.jitter * replayableRandom(`${state.runId} ${at}`)));
 }
 
 /** A number from 0 to 1 that looks random, and is the same at every replay. It is the FNV-1a hash, mixed once more. */
-function scatter(seed: string): number {
+function replayableRandom(seed: string): number {
   let hash = 0x81_1c_9d_c5;
   for (let index = 0; index < seed.length; index++) hash = Math.imul(hash ^ seed.charCodeAt(index), 0x01_00_01_93);
   return (Math.imul(hash ^ (hash >>> 15), 0x2c_1b_3c_6d) >>> 0) / 2 ** 32;
@@ -144,7 +144,7 @@ function scatter(seed: string): number {
  * Whether a model that keeps failing goes to the back of the queue. After one miss it is first again at the next step,
  * and each further miss rests it about four times as long. A last turn has no time to spend on finding out.
  */
-function isResting({ policy, misses, steps }: RunState, fallback: number, purpose: Purpose): boolean {
+function isDemoted({ policy, misses, steps }: RunState, fallback: number, purpose: Purpose): boolean {
   const miss = misses?.[fallback];
   if (policy?.tuning === undefined || miss === undefined || miss.count < 2) return false;
   const restSteps = Math.min(4 ** (miss.count - 1) - 1, policy.tuning.longestRestSteps);

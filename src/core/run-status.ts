@@ -3,7 +3,7 @@ import type { RateLimitCause, RateLimitWait } from './events.ts';
 import { reserveMs } from './reserve.ts';
 import { providerWait } from './retry.ts';
 import type { RunState, TimeSpent, ToolCallStatus } from './run-state.ts';
-import { spentBy } from './time-account.ts';
+import { timeSpentBy } from './time-account.ts';
 import { statusOf, type EndStatus, type Stage, type StopReason } from './stop-cause.ts';
 import type { Usage } from './usage.ts';
 
@@ -121,7 +121,7 @@ export function toStatus(state: RunState, texts: RunTexts, now: number): RunStat
     endedAt: toIso(state.endedAt ?? null),
     remainingMs: remainingMsOf(state, now),
     reserveMs: reserveMs(state),
-    time: spentBy(state, state.endedAt ?? now),
+    time: timeSpentBy(state, state.endedAt ?? now),
     cutStage: stop?.stage ?? null,
     steps: state.steps,
     usage: state.policy?.prices && state.usage.totalTokens === 0 ? { ...state.usage, cost: 0 } : state.usage,

@@ -18,14 +18,14 @@ const UNREADABLE = '[a value that cannot be read]';
 
 /** A value from outside, made fit for a one-line message. It never throws. */
 export function quote(value: unknown): string {
-  return describe(value, QUOTE_LENGTH);
+  return describeValue(value, QUOTE_LENGTH);
 }
 
 /** What can be said of anything that was thrown: an error's message, or the value itself. It never throws. */
 export function messageOf(thrown: unknown): string {
   try {
     const message = isError(thrown) ? thrown.message : thrown;
-    return typeof message === 'string' ? unlessTooLong(message) : describe(message, DESCRIPTION_LENGTH);
+    return typeof message === 'string' ? unlessTooLong(message) : describeValue(message, DESCRIPTION_LENGTH);
   } catch {
     return UNREADABLE;
   }
@@ -56,7 +56,7 @@ function unlessTooLong(text: string): string {
 }
 
 /** A value as JSON, as far as it can be written so. It reads no more of the value than `length` characters take. */
-function describe(root: unknown, length: number): string {
+function describeValue(root: unknown, length: number): string {
   let text = '';
 
   function write(read: () => unknown, parents: unknown[]): void {
@@ -115,7 +115,7 @@ export function estimateRequestTokens(request: unknown): number {
 }
 
 /** Finds `text` as it stands, whatever its case and the spaces between its words. */
-export function patternOf(text: string): RegExp {
+export function searchPatternOf(text: string): RegExp {
   const literal = text.trim().replaceAll(/[$()*+./?[\\\]^{|}]/g, '\\$&');
   return new RegExp(literal.replaceAll(/\s+/g, '\\s+'), 'iu');
 }

@@ -19,7 +19,7 @@ export function stageAt(state: RunState, instant: number): Stage {
   return from <= instant - LEAST_OUTAGE_MS && to >= instant ? 'worker' : stageOf(state);
 }
 
-export function spentBy(state: RunState, now: number): TimeSpent {
+export function timeSpentBy(state: RunState, now: number): TimeSpent {
   const { until } = state.time;
   const spent = { ...state.time.spent, rateLimitMs: state.time.spent.rateLimitMs ?? 0 };
   const part = `${stageOf(state)}Ms` as const;
@@ -27,10 +27,10 @@ export function spentBy(state: RunState, now: number): TimeSpent {
 }
 
 /** Books the time up to an event. An outage is only known afterwards, and is then moved out of the stage that hid it. */
-export function account(state: RunState, event: LogEvent): TimeAccount {
+export function accountTime(state: RunState, event: LogEvent): TimeAccount {
   // A run hears of the end of its wait a little later, or only with the reply. The time since then was the model's.
   const at = event.type === 'rate_limit_passed' ? Math.min(event.sentAt, event.at) : event.at;
-  const time = { ...state.time, spent: spentBy(state, at), until: Math.max(state.time.until, at) };
+  const time = { ...state.time, spent: timeSpentBy(state, at), until: Math.max(state.time.until, at) };
   if (event.type !== 'outage') return time;
 
   // Parallel calls each report the same outage.

@@ -77,7 +77,7 @@ export async function startLaunched(
   // A run that the library started must not be given a launch.
   if ((await Promise.all([source.describe(), record.readHeader()])).some(Boolean)) throw takenId(options.id);
   const signed = { ...launch, signature: await sign(options.id, launch) };
-  const stored = await launchFile(record).settle(signed);
+  const stored = await launchFile(record).writeOnce(signed);
   const run = await host.start(agent, options);
   // Temporal gave this start the id, so a launch that was there first is of a start that never happened.
   if (!isDeepStrictEqual(stored, signed)) await launchFile(record).replace(signed);
@@ -86,7 +86,7 @@ export async function startLaunched(
 
 /** Stores the launch of a batch's run, so that `attach`, `resume` and `cancel` work on it as on any other. */
 export async function settleLaunch(record: RunRecord, launch: Launch): Promise<void> {
-  await launchFile(record).settle({ ...launch, signature: await sign(record.runId, launch) });
+  await launchFile(record).writeOnce({ ...launch, signature: await sign(record.runId, launch) });
 }
 
 /** Returns `undefined` for a run that the command did not start. */
@@ -135,7 +135,7 @@ function launchFile(record: RunRecord): JsonFile<Launch & { signature?: string }
 /** The run's id is signed too, so that a launch cannot be copied to another run. */
 async function sign(runId: string, launch: Launch): Promise<string> {
   const file = new Folder(directoryStore(homeDirectory()), 'keys').json<string>('launch');
-  const key = (await file.read()) ?? (await file.settle(randomBytes(32).toString('hex')));
+  const key = (await file.read()) ?? (await file.writeOnce(randomBytes(32).toString('hex')));
   return createHmac('sha256', key)
     .update(JSON.stringify([runId, launch]))
     .digest('hex');

@@ -62,7 +62,7 @@ export function createApp(backend: Backend, { token, version }: { token?: string
 
   for (const route of ROUTES) {
     app.on(route.method, route.path, route.isPublic ? checkToken(undefined) : authorize, (context) =>
-      answer(route, backend, context),
+      handleRoute(route, backend, context),
     );
   }
   app.get('/api/openapi.json', (context) => context.json(describeApi(ROUTES, version)));
@@ -83,7 +83,7 @@ export function createApp(backend: Backend, { token, version }: { token?: string
   return app;
 }
 
-async function answer(route: Route, backend: Backend, context: Context): Promise<Response> {
+async function handleRoute(route: Route, backend: Backend, context: Context): Promise<Response> {
   const body = route.body && checkBody(await readJson(context.req.raw, route), route.body);
   const reply = await route.handle({ backend, context, body, ...runOf(backend, context) });
   if (reply instanceof Response) return reply;

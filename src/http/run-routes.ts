@@ -18,7 +18,7 @@ import { FieldError, route, type Backend, type Route } from './route.ts';
 import { Duration, Overview, Row, StartRequest, Status } from './schemas.ts';
 
 const MOST_LISTED = 1000;
-const Nothing = z.strictObject({});
+const EmptyBody = z.strictObject({});
 const call = z.string().describe('The id of one of the status\'s "approvals"');
 
 const FILTERS = {
@@ -111,16 +111,16 @@ export const RUN_ROUTES: Route[] = [
     status: 204,
     handle: ({ backend, run }) => backend.remove(run().id),
   }),
-  control('approve', 'Lets a call that waits for approval run.', z.strictObject({ call }), (run, body) =>
+  controlRoute('approve', 'Lets a call that waits for approval run.', z.strictObject({ call }), (run, body) =>
     run.approve(body.call),
   ),
-  control(
+  controlRoute(
     'deny',
     'Refuses a call that waits for approval.',
     z.strictObject({ call, reason: z.string().optional() }),
     (run, body) => run.deny(body.call, body.reason),
   ),
-  control(
+  controlRoute(
     'extend',
     'Moves the deadline by a duration, which may be negative, or to an instant.',
     z.strictObject({ by: Duration.optional(), deadline: z.string().optional() }),
@@ -130,14 +130,17 @@ export const RUN_ROUTES: Route[] = [
       throw invalidInput('Give either "by", such as "10m", or "deadline", an ISO instant.');
     },
   ),
-  control('say', 'Gives the model a message at its next call.', z.strictObject({ text: z.string() }), (run, body) =>
-    run.say(body.text),
+  controlRoute(
+    'say',
+    'Gives the model a message at its next call.',
+    z.strictObject({ text: z.string() }),
+    (run, body) => run.say(body.text),
   ),
-  control('finish', 'Cuts the work in flight, and has the model answer now.', Nothing, (run) => run.finish()),
-  control('cancel', 'Asks the run to end, keeping its work.', Nothing, (run) => run.cancel()),
+  controlRoute('finish', 'Cuts the work in flight, and has the model answer now.', EmptyBody, (run) => run.finish()),
+  controlRoute('cancel', 'Asks the run to end, keeping its work.', EmptyBody, (run) => run.cancel()),
 ];
 
-function control<Body>(
+function controlRoute<Body>(
   name: string,
   summary: string,
   schema: z.ZodType<Body>,

@@ -56,7 +56,7 @@ export function rateLimit<Wrapped extends Model>(model: Wrapped, options: RateLi
   const limited: RateLimited = {
     model,
     limits,
-    limiterIn: (limiters, now) => limiters.get((name ??= nameOf(model)), now),
+    limiterIn: (limiters, now) => limiters.get((name ??= limiterNameOf(model)), now),
   };
   const added = { [RATE_LIMITED]: limited, ...limitedMethods(limited) };
   // The target is not the model, since a proxy may not replace the methods of a frozen object.
@@ -113,7 +113,7 @@ interface ProviderConfig {
  * Names the allowance that a provider counts a model's requests against. The object cannot stand for it, since a
  * service may build a new one for each request. Other headers than the key are left out, as they may differ each time.
  */
-function nameOf(model: Model): string {
+function limiterNameOf(model: Model): string {
   const { provider, modelId, config } = model as Model & { config?: ProviderConfig };
   const address = readSetting(() => config?.baseURL ?? config?.url?.({ path: '', modelId }));
   const headers = readSetting(() => (typeof config?.headers === 'function' ? config.headers() : config?.headers));
@@ -146,7 +146,7 @@ function limitedMethods(limited: RateLimited): Pick<LanguageModelV3, 'doGenerate
     options: LanguageModelV3CallOptions,
     request: () => PromiseLike<Result>,
   ): Promise<{ result: Result; end: EndRequest }> {
-    const end = await takeTurn(limited, options);
+    const end = await waitForPermit(limited, options);
     try {
       return { result: await request(), end };
     } catch (error) {
@@ -170,7 +170,10 @@ function limitedMethods(limited: RateLimited): Pick<LanguageModelV3, 'doGenerate
 
 type EndRequest = (ending: { usage?: Usage; error?: unknown }) => void;
 
-async function takeTurn({ limits, limiterIn }: RateLimited, options: LanguageModelV3CallOptions): Promise<EndRequest> {
+async function waitForPermit(
+  { limits, limiterIn }: RateLimited,
+  options: LanguageModelV3CallOptions,
+): Promise<EndRequest> {
   const { prompt, tools, maxOutputTokens, abortSignal } = options;
   const scope = callScope.getStore();
   const leftMs = scope?.remainingMs() ?? Infinity;

@@ -59,7 +59,7 @@ export async function notePlan(run: Ended): Promise<string> {
   const parts = listed.length > 0 ? listed : [partOf(plan.replaceAll('\n', ' ')) ?? []].flat();
   const question = run.prompt.slice(0, LONGEST_QUESTION);
   const known = await countKnown(run.artifacts);
-  return save(run, parentOf(run), 'round', { question, parts, investigated: [], known });
+  return addToAgenda(run, parentOf(run), 'round', { question, parts, investigated: [], known });
 }
 
 /** The reviewer's `report`. A gap that was on an agenda before is not new, and what was not reached is carried over. */
@@ -68,7 +68,7 @@ export async function noteReview(run: Ended): Promise<string> {
   const had = new Set([...investigated, ...parts.map(({ title }) => title)].map(plainText));
   const { named, isUnclear } = readReview((run.result.output ?? '').trim());
   const gaps = named.filter(({ title }) => !NO_GAPS.test(title) && !had.has(plainText(title)));
-  return save(run, parentOf(run), 'round', {
+  return addToAgenda(run, parentOf(run), 'round', {
     question,
     parts: [...gaps, ...open],
     investigated: [...investigated, ...parts.filter((part) => !open.includes(part)).map(({ title }) => title)],
@@ -97,11 +97,11 @@ export async function noteInvestigation(run: Ended): Promise<string> {
   const { status, forced } = run.result;
   const lead = parentOf(run);
   const isWhole = status === 'completed' && !forced;
-  return save(run, parentOf(lead), 'investigation', { leadId: lead.runId, prompt: run.prompt, isWhole });
+  return addToAgenda(run, parentOf(lead), 'investigation', { leadId: lead.runId, prompt: run.prompt, isWhole });
 }
 
 /** Adds to the agenda of `research`, and returns the model's own text, which these reports leave as it is. */
-async function save(run: Ended, research: Run, kind: string, entry: Agenda | Investigation): Promise<string> {
+async function addToAgenda(run: Ended, research: Run, kind: string, entry: Agenda | Investigation): Promise<string> {
   const { result, isDraft, saveArtifact } = run;
   if (!isDraft)
     await saveArtifact(`${folderOf(research)}${sortableNameOf(result)}.${kind}.json`, JSON.stringify(entry));

@@ -55,17 +55,17 @@ interface Bracket {
 export function namesOf(sources: Source[]): SourceNames {
   const byFile = new Map<string, Source | undefined>();
   for (const source of sources) {
-    const file = nameOf(source.location.slice(source.location.lastIndexOf('/') + 1));
+    const file = lookupKeyOf(source.location.slice(source.location.lastIndexOf('/') + 1));
     if (DOCUMENT_NAME.test(file)) byFile.set(file, byFile.has(file) ? undefined : source);
   }
   return new Map([
     ...[...byFile].filter((entry): entry is [string, Source] => entry[1] !== undefined),
-    ...sources.flatMap((source) => [source.location, source.key].map((name) => [nameOf(name), source] as const)),
+    ...sources.flatMap((source) => [source.location, source.key].map((name) => [lookupKeyOf(name), source] as const)),
   ]);
 }
 
 /** The form in which a label, a file's name or an address is looked up. */
-export function nameOf(written: string): string {
+export function lookupKeyOf(written: string): string {
   const url = /^https?:/i.test(written) ? URL.parse(written) : null;
   return (url?.href.replace(/\/?(#.*)?$/, '') ?? written).normalize('NFC').toLowerCase();
 }
@@ -83,13 +83,13 @@ export function readBracket(inside: string, names: SourceNames): Bracket {
       .replaceAll(/\\?[[\]【】［］]/g, ''),
   );
 
-  const isWholeName = names.has(nameOf(words));
+  const isWholeName = names.has(lookupKeyOf(words));
   const parts = (isWholeName ? [words] : words.split(/[;；]/)).map(trim);
   const rest: string[] = [];
   for (const item of parts.flatMap((part) =>
     isWholeName || NAME_AND_YEAR.test(part) ? part : part.split(/[,、，] /).map(trim),
   )) {
-    const source = names.get(nameOf(item));
+    const source = names.get(lookupKeyOf(item));
     const isBesideAuthors = authors.length > 0 && NAME_AND_YEAR.test(item);
     if (source) bracket.named.push(source);
     else if (DOCUMENT_NAME.test(item) || ADDRESS.test(item)) bracket.unknown.push([item.replace(/\/$/, '')]);

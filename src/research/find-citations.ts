@@ -3,7 +3,7 @@ import {
   LABEL,
   LOCATOR,
   MAY_NAME_A_WORK,
-  nameOf,
+  lookupKeyOf,
   readBracket,
   VENDOR_MARK,
   VENDOR_NAME,
@@ -12,7 +12,7 @@ import {
 } from './citation-forms.ts';
 import type { Source } from './notebook.ts';
 import { readOwnList, type OwnList } from './own-list.ts';
-import { BLANK, blank, rangeOf, type Link, type ParsedReport, type Range } from './parse-report.ts';
+import { BLANK, blankOut, rangeOf, type Link, type ParsedReport, type Range } from './parse-report.ts';
 
 /**
  * Something in a model's text that is, or may be, a citation.
@@ -75,7 +75,7 @@ class CitationSearch {
     this.#lookAt(linksOf('link'), (link) => this.#judgeLink(link));
     this.#lookAt(code, (range) => this.#judgeCode(range));
 
-    this.#unread = blank(this.#unread, code);
+    this.#unread = blankOut(this.#unread, code);
     this.#lookFor(ROUND, (inside) => this.#judgeLabels(inside, { isRound: true }));
     for (const pattern of [SQUARE, INNER_SQUARE]) this.#lookFor(pattern, (inside) => this.#judgeLabels(inside));
     this.#lookFor(LABEL, (_, { from, to }) => this.#judgeBareLabel(this.#text.slice(from, to)));
@@ -87,7 +87,7 @@ class CitationSearch {
       from,
       to: this.#text.indexOf(':', from + name.length),
     }));
-    this.#unread = blank(this.#unread, [...html, ...maths, ...heads, ...linksOf('link'), ...linksOf('image')]);
+    this.#unread = blankOut(this.#unread, [...html, ...maths, ...heads, ...linksOf('link'), ...linksOf('image')]);
     this.#lookFor(VENDOR_MARK, () => UNVERIFIED);
     this.#lookFor(ROUND, (inside, range) => this.#judgeNames(inside, range, { isRound: true }));
     this.#lookFor(SQUARE, (inside, range) => this.#judgeNames(inside, range) ?? this.#judgeNumbers(inside, range));
@@ -109,7 +109,7 @@ class CitationSearch {
       const verdict = this.#unread.slice(from, to).includes(BLANK) ? undefined : judge(item);
       if (verdict) this.#found.push({ from, to, ...verdict });
     }
-    this.#unread = blank(this.#unread, this.#found.slice(count));
+    this.#unread = blankOut(this.#unread, this.#found.slice(count));
   }
 
   /** Real labels that are alone in backticks are a citation all the same. */
@@ -121,7 +121,7 @@ class CitationSearch {
 
   #judgeLabels(inside: string, { isRound = false } = {}): Verdict | undefined {
     const { labels, named, unknown, rest } = readBracket(inside, this.#names);
-    const sources = labels.map((label) => this.#names.get(nameOf(label)));
+    const sources = labels.map((label) => this.#names.get(lookupKeyOf(label)));
     // Among other words, only the label itself is replaced, by a later look.
     if (labels.length === 0 || (rest !== '' && (isRound || !inside.replace(/^\W+/, '').startsWith(labels[0]!))))
       return undefined;
@@ -135,7 +135,7 @@ class CitationSearch {
   }
 
   #judgeBareLabel(label: string): Verdict | undefined {
-    const source = this.#names.get(nameOf(label));
+    const source = this.#names.get(lookupKeyOf(label));
     if (source) return { kind: 'citation', sources: [source] };
     return WHOLE_LABEL.test(label) ? { ...UNCLEAR, ifRead: { words: [label] } } : undefined;
   }
@@ -152,7 +152,7 @@ class CitationSearch {
     if (byLabel) return byLabel;
     const isMark = /^[\\[^]*(?:\d{1,3}|source ?\d*)[\\\]]*$/i.test(text);
     const isOnlyMark = isMark && this.#endsClaim(link) && !BEFORE_VALUE.test(this.#before(link));
-    const source = this.#names.get(nameOf(target));
+    const source = this.#names.get(lookupKeyOf(target));
     const shown = kind === 'address' ? this.#text.slice(link.from, link.to) : text;
     if (source) return { kind: 'citation', sources: [source], before: isOnlyMark ? undefined : shown };
     if (!/^(?:https?:)?\/\//i.test(target)) return undefined;

@@ -1,6 +1,6 @@
-import { LABEL, LOCATOR, nameOf, YEAR, type SourceNames } from './citation-forms.ts';
+import { LABEL, LOCATOR, lookupKeyOf, YEAR, type SourceNames } from './citation-forms.ts';
 import type { Source } from './notebook.ts';
-import { blank, rangeOf, type ParsedReport, type Range } from './parse-report.ts';
+import { blankOut, rangeOf, type ParsedReport, type Range } from './parse-report.ts';
 
 const TITLE = /^(?:#{1,6} +)?[*_]*(?:sources|references|bibliography|citations|works cited|参考文献|出典)[:：*_ ]*$/gim;
 const INVENTED_ENTRY = new RegExp(String.raw`https?://|\(${YEAR}\)|, ${YEAR}\.?$|\.pdf\b|\[S\w+]`);
@@ -20,7 +20,7 @@ export interface OwnList {
  * also be a report's last topic.
  */
 export function readOwnList(text: string, { code, links, definitions }: ParsedReport, names: SourceNames): OwnList {
-  const prose = blank(text, code);
+  const prose = blankOut(text, code);
   const title = [...prose.matchAll(TITLE)].at(-1);
   const listAt = title ? rangeOf(title).to : text.length;
 
@@ -32,7 +32,7 @@ export function readOwnList(text: string, { code, links, definitions }: ParsedRe
       ...(line.match(/https?:\S+/) ?? []),
       ...line.split(/[\s,:;()[\]*]+/),
     ];
-    return { from, to, line, source: candidates.map((name) => names.get(nameOf(name))).find(Boolean) };
+    return { from, to, line, source: candidates.map((name) => names.get(lookupKeyOf(name))).find(Boolean) };
   }
   const lines = [...prose.slice(listAt).matchAll(/\S.*/g)]
     .map(rangeOf)
@@ -47,7 +47,7 @@ export function readOwnList(text: string, { code, links, definitions }: ParsedRe
 
   const body = prose.slice(0, title?.index);
   const isCitedAbove =
-    body.match(LABEL)?.some((label) => names.has(nameOf(label))) ||
+    body.match(LABEL)?.some((label) => names.has(lookupKeyOf(label))) ||
     [...byNumber.keys()].some((number) => new RegExp(String.raw`\[\^?${number}[\],]`).test(body));
   if (!isCitedAbove || !lines.every(isEntry)) return { byNumber, entries: [] };
   return {

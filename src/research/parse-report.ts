@@ -101,7 +101,7 @@ export function parseReport(text: string): ParsedReport {
     const isDefinition = text[link.to] === ':' && /(?:^|\n) *$/.test(text.slice(Math.max(0, link.from - 4), link.from));
     if (target !== undefined && !isDefinition) parsed.links.push({ ...link, target });
   }
-  const prose = blank(text, parsed.code);
+  const prose = blankOut(text, parsed.code);
   for (const { 0: line, 1: name, 2: target, index } of prose.matchAll(FOOTNOTE)) {
     parsed.definitions.set(name!.toLowerCase(), { from: index, to: index + line.length, target: target!.trim() });
   }
@@ -113,7 +113,7 @@ export function parseReport(text: string): ParsedReport {
 export const BLANK = '\u2591';
 
 /** `text` with each of `ranges` filled in, so that it is as long as before. Ranges may overlap, and be in any order. */
-export function blank(text: string, ranges: Range[], filler = BLANK): string {
+export function blankOut(text: string, ranges: Range[], filler = BLANK): string {
   let result = '';
   for (const { from, to } of ranges.toSorted((a, b) => a.from - b.from)) {
     if (from > result.length) result += text.slice(result.length, from);

@@ -244,6 +244,6 @@ export function languageOf(text: string): Language {
   return best.count >= Math.max(LEAST_COMMON.count, LEAST_COMMON.share * words.length) ? best.language : 'en';
 }
 
-export function fill(phrase: string, ...values: (string | number)[]): string {
+export function fillPhrase(phrase: string, ...values: (string | number)[]): string {
   return phrase.replaceAll('%', () => String(values.shift()));
 }

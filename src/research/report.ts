@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { formatDuration, type Agent, type RunHandle, type RunResult, type RunStatus } from '../index.ts';
 import { CitationCheck, type Citation, type CitedPassage, type Doubt, type ReadPassages } from './check-citations.ts';
 import { readNotebook, type Notebook, type Source } from './notebook.ts';
-import { fill, languageOf, wordsIn, type Words } from './report-words.ts';
+import { fillPhrase, languageOf, wordsIn, type Words } from './report-words.ts';
 
 /** A research report as data. It holds all that its Markdown says of its citations. */
 export interface Report {
@@ -105,8 +105,8 @@ export async function buildReport(
     ...describeEffort(result, words),
     isDraft ? words.isDraft : describeHurry(result, words),
     ...(notebook.sources.length === 0 ? [words.noSource] : []),
-    ...(flagged > 0 ? [fill(words.flagged, flagged)] : []),
-    ...(unchecked > 0 ? [fill(words.unchecked, unchecked)] : []),
+    ...(flagged > 0 ? [fillPhrase(words.flagged, flagged)] : []),
+    ...(unchecked > 0 ? [fillPhrase(words.unchecked, unchecked)] : []),
   ].join(' ');
   return {
     markdown: `${markdown}\n\n---\n\n${footer}`,
@@ -139,7 +139,8 @@ async function partialBody(
   const last = unfinished || workSoFar?.said;
   // As a quotation, text that breaks off inside a code block cannot swallow the rest of the report.
   const quoted = last ? (await check.check(last)).marked.split('\n').map((line) => `> ${line}`) : [];
-  const stopped = reason === 'max_wall_clock_exceeded' ? words.deadlineCame : fill(words.runStopped, String(reason));
+  const stopped =
+    reason === 'max_wall_clock_exceeded' ? words.deadlineCame : fillPhrase(words.runStopped, String(reason));
   return [
     `# ${words.partialReport}`,
     `${truncated ? words.truncated : stopped} ${words.gathered}`,
@@ -153,7 +154,7 @@ function section(title: string, lines: string[]): string[] {
 }
 
 function listOf(items: string[], words: Words): string[] {
-  const rest = items.length > MOST_LISTED ? [fill(words.more, items.length - MOST_LISTED)] : [];
+  const rest = items.length > MOST_LISTED ? [fillPhrase(words.more, items.length - MOST_LISTED)] : [];
   return [...items.slice(0, MOST_LISTED), ...rest].map((item) => `- ${item}`);
 }
 
@@ -206,8 +207,10 @@ function escapeMarkdown(text: string): string {
 function describeEffort({ startedAt, endedAt, deadline, usage }: RunResult, words: Words): string[] {
   const since = (instant: string): string => formatDuration(Date.parse(instant) - Date.parse(startedAt));
   return [
-    deadline === null ? fill(words.timeUsed, since(endedAt)) : fill(words.timeUsedOf, since(endedAt), since(deadline)),
-    fill(words.tokens, usage.totalTokens.toLocaleString('en')),
+    deadline === null
+      ? fillPhrase(words.timeUsed, since(endedAt))
+      : fillPhrase(words.timeUsedOf, since(endedAt), since(deadline)),
+    fillPhrase(words.tokens, usage.totalTokens.toLocaleString('en')),
   ];
 }
 
@@ -216,6 +219,6 @@ function describeHurry({ status, forced, toolCalls }: RunResult, words: Words): 
   if (forced) return words.forced;
   const short = toolCalls.filter((call) => call.runId !== undefined && (call.forced || call.state !== 'succeeded'));
   return short.length > 0
-    ? fill(words.cutShort, [...new Set(short.map(({ name }) => name))].join(', '))
+    ? fillPhrase(words.cutShort, [...new Set(short.map(({ name }) => name))].join(', '))
     : words.notHurried;
 }

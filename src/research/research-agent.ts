@@ -58,10 +58,10 @@ export function researchAgentOver(
 ): Agent<string> {
   const method = options.method ?? chooseMethod(options.model, options.budgetMs);
   const maxResults = maxResultsFor(method);
-  return assemble(options, method, { ...documents(cite, { maxResults }), ...otherSources(options) });
+  return agentForMethod(options, method, { ...documents(cite, { maxResults }), ...otherSources(options) });
 }
 
-function assemble({ model, fallbacks }: ResearchOptions, method: Method, tools: Tools): Agent<string> {
+function agentForMethod({ model, fallbacks }: ResearchOptions, method: Method, tools: Tools): Agent<string> {
   const common: Agent<string> = {
     name: 'research',
     model,

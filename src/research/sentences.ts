@@ -1,6 +1,6 @@
 import { sentenceStarts } from './evidence.ts';
 import type { Found } from './find-citations.ts';
-import { blank, rangeOf, type ParsedReport, type Range } from './parse-report.ts';
+import { blankOut, rangeOf, type ParsedReport, type Range } from './parse-report.ts';
 
 const MOST_SENTENCE_LENGTH = 1000;
 /** A straight mark after a Latin letter or a digit is an apostrophe or means inches, and opens nothing. */
@@ -41,12 +41,12 @@ export class Sentences {
     this.#text = kept.join('') + text.slice(citations.at(-1)?.to ?? 0);
     // A citation after a full stop is then part of the white space that ends the sentence before it.
     const spaced = this.#text.replaceAll(GAP, ' ');
-    const prose = blank(spaced, [...code, ...html], ' ');
+    const prose = blankOut(spaced, [...code, ...html], ' ');
 
     const paragraphs = blocks.map(({ from, to }) => {
       const quoted = [...prose.slice(from, to).matchAll(QUOTED)].map(rangeOf);
       const starts = sentenceStarts(
-        blank(
+        blankOut(
           spaced.slice(from, to),
           quoted.map((each) => ({ from: each.from + 1, to: each.to - 2 })),
           'x',

@@ -135,16 +135,16 @@ export class Conversation {
   async #load(event: LogEvent): Promise<(() => void) | undefined> {
     switch (event.type) {
       case 'run_started': {
-        const earlier = this.#counted(await readEarlierMessages(this.#record, event));
+        const earlier = this.#addToSize(await readEarlierMessages(this.#record, event));
         return () => {
           this.#messages = earlier ?? this.#messages;
           this.#reportsInPrompt = event.lineage?.reports;
         };
       }
       case 'message':
-        return () => this.#addText(this.#counted(event.text), event.kind);
+        return () => this.#addText(this.#addToSize(event.text), event.kind);
       case 'model_call_succeeded': {
-        const reply = this.#counted(await this.#record.reply(event.call).require());
+        const reply = this.#addToSize(await this.#record.reply(event.call).require());
         return () => this.#addReply(reply);
       }
       case 'model_call_failed':
@@ -152,7 +152,7 @@ export class Conversation {
       case 'model_call_skipped':
         return () => (this.#overflows = 0);
       case 'tool_call_ended': {
-        const result = this.#counted(await this.#resultOf(event));
+        const result = this.#addToSize(await this.#resultOf(event));
         return () => (this.#calls.has(event.id) ? this.#addResult(event.id, result) : this.#endPhase(event));
       }
       default:
@@ -160,7 +160,7 @@ export class Conversation {
     }
   }
 
-  #counted<Value>(value: Value): Value {
+  #addToSize<Value>(value: Value): Value {
     this.#characters += JSON.stringify(value ?? null).length;
     return value;
   }
@@ -206,7 +206,7 @@ export class Conversation {
     for (const [index, call] of toolCalls.entries()) {
       const { toolName: name, input: shownInput } = parts.get(call.toolCallId)!;
       const asked = { toolCallId: call.toolCallId, name, input: call.writtenInput ?? shownInput, shownInput };
-      const readsOn = unfinished.find((old) => repeats(asked, old))?.result?.unread;
+      const readsOn = unfinished.find((old) => isSameCall(asked, old))?.result?.unread;
       this.#calls.set(toolCallId(this.#steps, index), { ...asked, readsOn });
     }
   }
@@ -260,7 +260,7 @@ function isReport({ role, content }: LanguageModelV3Message): boolean {
   return role === 'assistant' && content[0]?.type === 'text' && REPORT_TITLE.test(content[0].text);
 }
 
-function repeats(call: StepCall, old: StepCall): boolean {
+function isSameCall(call: StepCall, old: StepCall): boolean {
   return (
     call.name === old.name &&
     (isDeepStrictEqual(call.input, old.input) || isDeepStrictEqual(call.shownInput, old.shownInput))

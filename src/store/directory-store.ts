@@ -3,7 +3,7 @@ import { link, mkdir, open, readdir, readFile, rename, rm, unlink, writeFile } f
 import { dirname, join, resolve } from 'node:path';
 import type { Store } from './store.ts';
 
-const DRAFT_PREFIX = '.draft-';
+const TEMPORARY_PREFIX = '.draft-';
 
 /** A store in a directory, for workers and clients on one machine or on a shared file system. */
 export function directoryStore(directory: string): Store {
@@ -15,7 +15,7 @@ export function directoryStore(directory: string): Store {
     put: (key, data) => publish(join(root, key), data, rename),
     async list(folder) {
       const names = await readdir(join(root, folder)).catch(unless('ENOENT', []));
-      return names.filter((name) => !name.startsWith(DRAFT_PREFIX));
+      return names.filter((name) => !name.startsWith(TEMPORARY_PREFIX));
     },
     remove: (folder) => rm(join(root, folder), { recursive: true, force: true, maxRetries: 3 }),
   };
@@ -25,28 +25,28 @@ export function directoryStore(directory: string): Store {
 async function publish<Result>(
   path: string,
   data: Uint8Array,
-  move: (draft: string, path: string) => Promise<Result>,
+  move: (temporary: string, path: string) => Promise<Result>,
 ): Promise<Result> {
   const folder = dirname(path);
-  const draft = join(folder, DRAFT_PREFIX + randomUUID());
-  const write = (): Promise<void> => writeFile(draft, data, { flush: true });
+  const temporary = join(folder, TEMPORARY_PREFIX + randomUUID());
+  const write = (): Promise<void> => writeFile(temporary, data, { flush: true });
   try {
     await write().catch(async (error: NodeJS.ErrnoException) => {
       if (error.code !== 'ENOENT') throw error;
       await mkdir(folder, { recursive: true, mode: 0o700 }).then(write);
     });
-    const result = await move(draft, path);
+    const result = await move(temporary, path);
     await flushFolder(folder);
     return result;
   } catch (error) {
-    await rm(draft, { force: true }).catch(() => {});
+    await rm(temporary, { force: true }).catch(() => {});
     throw error;
   }
 }
 
-async function linkUnlessTaken(draft: string, path: string): Promise<boolean> {
-  const isLinked = await link(draft, path).then(() => true, unless('EEXIST', false));
-  await unlink(draft);
+async function linkUnlessTaken(temporary: string, path: string): Promise<boolean> {
+  const isLinked = await link(temporary, path).then(() => true, unless('EEXIST', false));
+  await unlink(temporary);
   return isLinked;
 }
 

@@ -9,7 +9,7 @@ export interface JsonFile<Value> {
   /** Reads a file that the log refers to, and that must therefore be there. */
   require(): Promise<Value>;
   /** Writes `value` unless the file exists, and gives what the file then holds. */
-  settle(value: Value): Promise<Value>;
+  writeOnce(value: Value): Promise<Value>;
   replace(value: Value): Promise<void>;
 }
 
@@ -48,7 +48,7 @@ export class Folder {
         if (value === undefined) throw damaged('missing');
         return value;
       },
-      settle: async (value) => ((await store.create(key, encode(value))) ? value : file.require()),
+      writeOnce: async (value) => ((await store.create(key, encode(value))) ? value : file.require()),
       replace: (value) => store.put(key, encode(value)),
     };
     return file;

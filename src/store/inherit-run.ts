@@ -16,9 +16,9 @@ export async function inheritRun(record: RunRecord, fromId: string): Promise<Mes
   const messages = await copyFrom(record, fromId);
   const [started] = await record.batch(0).require();
   if (started?.type === 'run_started' && started.context === undefined) {
-    await record.inheritedContext().settle({ context: await readContext(record.sibling(fromId)) });
+    await record.inheritedContext().writeOnce({ context: await readContext(record.sibling(fromId)) });
   }
-  return record.inherited().settle(messages);
+  return record.inherited().writeOnce(messages);
 }
 
 /** Copies the artifacts, and gives the conversation. */

@@ -9,7 +9,7 @@ import { causeOfAnswer, endingEvents } from '../core/ending.ts';
 import type { EventBody, LogEvent } from '../core/events.ts';
 import { CARRY_ON_MESSAGE } from '../core/messages.ts';
 import { draftOfAnswer, isInLastPhase } from '../core/phases.ts';
-import { landingReason } from '../core/reserve.ts';
+import { lastTurnReason } from '../core/reserve.ts';
 import type { OpenCall, RunState } from '../core/run-state.ts';
 import type { RunResult } from '../core/run-status.ts';
 import type { StopCause } from '../core/stop-cause.ts';
@@ -66,7 +66,7 @@ function withEnd(summary: Summary, { events, end, used = {} }: Arrived, cut: Cut
       event.type === 'model_call_cut' ? used[event.call] : event.type === 'tool_call_ended' && used[event.id];
     return usage ? { ...event, usage } : event;
   });
-  return [...events, ...stamped(ending, at)];
+  return [...events, ...withTime(ending, at)];
 }
 
 async function readArrived(record: RunRecord, state: RunState, cut: Cut): Promise<Arrived> {
@@ -100,9 +100,9 @@ async function readReply(record: RunRecord, state: RunState, limit: number): Pro
     events.push({ type: 'draft_written', output: answer.output, step: state.steps });
     if (!state.policy?.phases) events.push({ type: 'message', kind: 'carry_on', text: CARRY_ON_MESSAGE });
   }
-  const isWorkOver = landingReason(state, at) !== undefined;
+  const isWorkOver = lastTurnReason(state, at) !== undefined;
   const cause = answer && reply.purpose !== 'draft' ? causeOfAnswer(state, answer, { isWorkOver }) : undefined;
-  return { events: stamped(events, at), end: cause && { cause, at } };
+  return { events: withTime(events, at), end: cause && { cause, at } };
 }
 
 async function readResult(record: RunRecord, { id, name }: OpenCall, limit: number): Promise<Arrived> {
@@ -136,9 +136,9 @@ async function readChild(record: RunRecord, state: RunState, { id, name }: OpenC
   }
   const endsRun = isLastPhase && isInTime && reason !== cut.cause.reason;
   const end = endsRun ? { cause: { reason, error: error ?? undefined, forced }, at } : undefined;
-  return { events: stamped(events, at), end, phase: phases && result, used: { [id]: usage } };
+  return { events: withTime(events, at), end, phase: phases && result, used: { [id]: usage } };
 }
 
-function stamped(events: EventBody[], at: number): LogEvent[] {
+function withTime(events: EventBody[], at: number): LogEvent[] {
   return events.map((event) => ({ ...event, at }));
 }

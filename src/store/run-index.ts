@@ -232,7 +232,7 @@ export class RunIndex {
 }
 
 /** The entry of a run that is not a child, from the first events of its log. */
-export function entryOf([started, ...opening]: LogEvent[]): IndexEntry | undefined {
+export function indexEntryOf([started, ...opening]: LogEvent[]): IndexEntry | undefined {
   if (started?.type !== 'run_started') return undefined;
   const { runId, at: startedAt, agent, labels } = started;
   const prompt = opening.flatMap((event) => (event.type === 'message' && event.kind === 'prompt' ? event.text : []));
@@ -257,7 +257,7 @@ async function readEntry(store: Store, folder: string): Promise<IndexEntry | und
   if (isChildId(header.runId)) return bare;
 
   const [first, batches] = await Promise.all([record.batch(0).read().catch(unlessDamaged), record.countBatches()]);
-  const entry = Array.isArray(first) ? entryOf(first) : undefined;
+  const entry = Array.isArray(first) ? indexEntryOf(first) : undefined;
   if (entry === undefined) return bare;
   const lastBatch = record.batch(batches - 1);
   const last = (await lastBatch.read().catch(unlessDamaged))?.at?.(-1);

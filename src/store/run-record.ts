@@ -62,7 +62,7 @@ export class RunRecord {
   }
 
   createHeader(startedAt: number): Promise<RecordHeader> {
-    return headerIn(this.folder).settle({ format: RECORD_FORMAT, runId: this.runId, startedAt });
+    return headerIn(this.folder).writeOnce({ format: RECORD_FORMAT, runId: this.runId, startedAt });
   }
 
   definition(): JsonFile<Definition> {
@@ -122,7 +122,7 @@ export class RunRecord {
     return {
       read: () => file.read().then((reply) => reply && unpackReply(reply)),
       require: () => file.require().then(unpackReply),
-      settle: (reply) => file.settle(packReply(reply)).then(unpackReply),
+      writeOnce: (reply) => file.writeOnce(packReply(reply)).then(unpackReply),
       replace: (reply) => file.replace(packReply(reply)),
     };
   }

@@ -1,6 +1,6 @@
 import fc from 'fast-check';
 import { expect, test } from 'vitest';
-import { clamp, isNearlyOver, parseInstant, resolveDeadline, timeLeft } from '../../src/core/budget.ts';
+import { clampTimeout, isNearlyOver, parseInstant, resolveDeadline, timeLeft } from '../../src/core/budget.ts';
 import { SEEDED } from './run-states.ts';
 
 const ms = fc.oneof(
@@ -10,14 +10,14 @@ const ms = fc.oneof(
 );
 
 test('10 s a call with 1 s left gives 1 s', () => {
-  expect(clamp(10_000, 5000, 4000)).toEqual({ timeoutMs: 1000, totalMs: 1000 });
-  expect(clamp(10_000, 60_000, 0)).toEqual({ timeoutMs: 10_000, totalMs: 60_000 });
-  expect(clamp(10_000, null, 4000)).toEqual({ timeoutMs: 10_000 });
+  expect(clampTimeout(10_000, 5000, 4000)).toEqual({ timeoutMs: 1000, totalMs: 1000 });
+  expect(clampTimeout(10_000, 60_000, 0)).toEqual({ timeoutMs: 10_000, totalMs: 60_000 });
+  expect(clampTimeout(10_000, null, 4000)).toEqual({ timeoutMs: 10_000 });
 });
 
 test('a clamp is expired with under 1 ms left, and otherwise whole, positive and within both limits', () => {
   const property = fc.property(ms, ms, ms, (timeoutMs, limit, now) => {
-    const time = clamp(timeoutMs, limit, now);
+    const time = clampTimeout(timeoutMs, limit, now);
     if (time === 'expired') return limit - now < 1;
     const { timeoutMs: given, totalMs = NaN } = time;
     const isWhole = Number.isInteger(given) && Number.isInteger(totalMs);

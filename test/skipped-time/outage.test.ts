@@ -56,7 +56,7 @@ test('an idempotent tool does not run again if its first worker stores the resul
     if (!key.endsWith('tools/1.1.json')) return found;
     spy.mockRestore();
     const [startedAt, finishedAt] = [Date.now(), Date.now()];
-    await file.settle({ state: 'succeeded', output: { type: 'text', value: 'Late.' }, startedAt, finishedAt });
+    await file.writeOnce({ state: 'succeeded', output: { type: 'text', value: 'Late.' }, startedAt, finishedAt });
     return found;
   });
   await env.startWorker();

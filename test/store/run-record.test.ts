@@ -54,15 +54,15 @@ test('every id has a folder of its own under runs, also where case is ignored', 
 test('the first result that is written for a call is the one that stays', async () => {
   const { record } = await recordWith({});
   const first = { state: 'succeeded', output: { type: 'text', value: 'Sent.' }, finishedAt: 1 } as const;
-  await record.result('1.1').settle(first);
-  expect(await record.result('1.1').settle({ ...first, state: 'failed' })).toEqual(first);
+  await record.result('1.1').writeOnce(first);
+  expect(await record.result('1.1').writeOnce({ ...first, state: 'failed' })).toEqual(first);
 });
 
 test('a long answer is stored once, and read back as the answer', async () => {
   const { store, record } = await recordWith({});
   const text = 'An answer. '.repeat(1000);
   const reply = { content: [{ type: 'text', text }], answer: { output: text, isDone: false } } as StoredReply;
-  await record.reply(1).settle(reply);
+  await record.reply(1).writeOnce(reply);
   expect(await record.reply(1).read()).toEqual(reply);
   expect((await store.get(`${record.folder.path}/model/1.json`))!.length).toBeLessThan(1.1 * text.length);
 });

@@ -15,7 +15,7 @@ interface ApprovalTarget {
 /** The id under which a UI message asks for the approval of a call. It is the same in every process. */
 export async function approvalIdOf(record: RunRecord, call: string): Promise<string> {
   const file = record.approvalKey();
-  const key = (await file.read()) ?? (await file.settle(randomBytes(32).toString('hex')));
+  const key = (await file.read()) ?? (await file.writeOnce(randomBytes(32).toString('hex')));
   return `${call}~${sign(key, call)}~${record.runId}`;
 }
 

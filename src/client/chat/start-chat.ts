@@ -39,8 +39,8 @@ export function prepareChat(given: GivenConversation): ChatStart {
     prompt: messages.asks[0],
     async store(record) {
       await Promise.all([
-        record.givenMessages(name).settle(messages),
-        uiMessages && record.givenUIMessages(name).settle(uiMessages),
+        record.givenMessages(name).writeOnce(messages),
+        uiMessages && record.givenUIMessages(name).writeOnce(uiMessages),
       ]);
     },
   };

@@ -3,7 +3,7 @@ import { hasEnded, type RunStatus } from '../../core/run-status.ts';
 import { rootMessage } from '../../core/text.ts';
 import type { RunRecord } from '../../store/run-record.ts';
 import { bestText } from '../best-text.ts';
-import { errorOf } from '../run-errors.ts';
+import { runErrorOf } from '../run-errors.ts';
 import type { RunSource } from '../run-source.ts';
 import { NOTHING_SHOWN, type AlreadyShown } from './shown-calls.ts';
 import { addChunk, type UIChunk, type UIMessage } from './ui-message.ts';
@@ -83,7 +83,7 @@ export function toUIMessageStream(chat: Chat, options: UIStreamOptions<any>): Re
     };
     await writeMessage(chat, { ...options, messageMetadata, sdkVersion, isLive: true }, { emit, signal });
     if (onFinish === undefined) return;
-    const { messages, finishReason } = await readMessages(chat, { ...options, messageMetadata });
+    const { messages, finishReason } = await readUIMessages(chat, { ...options, messageMetadata });
     await onFinish({ messages, responseMessage: messages.at(-1), finishReason });
   }
 
@@ -130,7 +130,7 @@ export function toUIMessageStreamResponse(chat: Chat, options: UIStreamOptions<a
  * Reads the reply from the record again, and does not keep what was streamed: so it has no text of a failed attempt, and
  * each part is as its provider wants it back.
  */
-export async function readMessages(
+export async function readUIMessages(
   { source, shown }: Chat,
   options: UIMessagesOptions<any>,
 ): Promise<{ messages: any[]; finishReason: FinishReason }> {
@@ -194,7 +194,7 @@ async function writeMessage(
   // The AI SDK's client stops reading at an error, so the ending goes before it.
   emit({ type: 'message-metadata', messageMetadata: { ...own, timebox: metadataOf(status) } });
   if (hasEnded(status) && status.status === 'failed' && options.isLive) {
-    emit({ type: 'error', errorText: errorTextOf(errorOf(status), options) });
+    emit({ type: 'error', errorText: errorTextOf(runErrorOf(status), options) });
   }
   if (sendFinish) emit({ type: 'finish', finishReason });
   return finishReason;

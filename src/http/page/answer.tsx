@@ -38,7 +38,7 @@ export function Answer({ best }: { best: Loaded<Reply<'BestText'>> }): VNode {
     <section id="answer" ref={section} class="card answer" tabIndex={-1} aria-labelledby="answer-title">
       <header class="row spread">
         <h2 id="answer-title">{title}</h2>
-        {shown && <Keeping best={shown} isCurrent={shown === best.value} />}
+        {shown && <CopyAndDownload best={shown} isCurrent={shown === best.value} />}
       </header>
       <p class="faint">{isAwaited ? 'The run has ended, and its final text has not come yet.' : explanation}</p>
       {(isAwaited || best.error) && <Pending error={best.error} />}
@@ -98,7 +98,7 @@ function describeText(best: Reply<'BestText'> | undefined, followed: FollowedRun
 }
 
 /** Copies and downloads. The server makes the HTML file, and so only of its own latest text. */
-function Keeping({ best, isCurrent }: { best: BestText; isCurrent: boolean }): VNode {
+function CopyAndDownload({ best, isCurrent }: { best: BestText; isCurrent: boolean }): VNode {
   const { id } = useRun().followed.tree.root;
   const [outcome, setOutcome] = useState({ of: best, text: '' });
   const tell = (text: string): void => setOutcome({ of: best, text });

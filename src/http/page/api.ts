@@ -46,8 +46,8 @@ export async function signIn(token: string): Promise<void> {
   session.dispatchEvent(new Event('signed-in'));
 }
 
-export function runPath(runId: string, rest = ''): string {
-  return `/runs/${encodeURIComponent(runId)}${rest}`;
+export function runPath(runId: string, pause = ''): string {
+  return `/runs/${encodeURIComponent(runId)}${pause}`;
 }
 
 interface RequestOptions {
@@ -76,7 +76,7 @@ export async function request(path: string, options: RequestOptions = {}): Promi
   throw new Refusal(failure.error);
 }
 
-export async function read<Value>(path: string, options?: RequestOptions): Promise<Value> {
+export async function readJson<Value>(path: string, options?: RequestOptions): Promise<Value> {
   return (await request(path, options)).json().catch(() => Promise.reject(SERVER_AWAY));
 }
 
@@ -92,7 +92,7 @@ export function saveFile(content: Blob, name: string): void {
 }
 
 /** Waits for `ms`, and longer in a hidden tab. It ends early if the user signs in or comes back to the tab. */
-export function rest(ms: number): Promise<void> {
+export function pause(ms: number): Promise<void> {
   return new Promise((resolve) => {
     const woken = new AbortController();
     const wake = (): void => {
@@ -132,14 +132,14 @@ export function useLoaded<Value>(
     async function load(from: string): Promise<void> {
       while (isWanted) {
         const slow = setTimeout(() => everyMs !== undefined && show({ error: SERVER_AWAY }), SLOW_MS);
-        const outcome: Loaded<Value> = await read<Value>(from).then(
+        const outcome: Loaded<Value> = await readJson<Value>(from).then(
           (value) => ({ value, error: undefined, loadedAt: Date.now(), version }),
           (error: Refusal) => ({ error }),
         );
         clearTimeout(slow);
         show(outcome);
         if (outcome.error ? outcome.error.isFinal : everyMs === undefined) return;
-        await rest(outcome.error ? RETRY_MS : everyMs!);
+        await pause(outcome.error ? RETRY_MS : everyMs!);
       }
     }
     if (path !== undefined) void load(path);

@@ -33,7 +33,7 @@ export function Approvals(): VNode | null {
 
   return (
     <section class={waiting.length > 0 ? 'card approvals asks' : 'card approvals'}>
-      {waiting.length > 0 && <WayToCard key={waiting[0]!.key} call={waiting[0]!} text={heading} />}
+      {waiting.length > 0 && <JumpToApproval key={waiting[0]!.key} call={waiting[0]!} text={heading} />}
       <header class="row spread">
         <h2 aria-live="polite">{heading}</h2>
         <Button class="link" isDisabled={shown.size === waiting.length} onPress={clearDecided}>
@@ -50,7 +50,7 @@ export function Approvals(): VNode | null {
 const cardIdOf = (call: ToolCall): string => `approval-${pathOf(call)}`;
 
 /** Floats over the page while the call's card is off the screen, as it is for somebody who is reading the draft. */
-function WayToCard({ call, text }: { call: ToolCall; text: string }): VNode | null {
+function JumpToApproval({ call, text }: { call: ToolCall; text: string }): VNode | null {
   const [isInSight, setInSight] = useState(true);
   const card = (): HTMLElement => document.getElementById(cardIdOf(call))!;
   useEffect(() => {

@@ -4,7 +4,7 @@ import { BATCH_INDEX_LABEL, BATCH_LABEL } from '../../contract/names.ts';
 import { formatDuration } from '../../core/duration.ts';
 import type { RunStatus } from '../../core/run-status.ts';
 import { askAddress, runAddress } from './address.ts';
-import { read, runPath, Refusal, useLoaded, type Reply } from './api.ts';
+import { readJson, runPath, Refusal, useLoaded, type Reply } from './api.ts';
 import { Button, Pending, useTitle } from './widgets.tsx';
 
 /** The run that a form is filled in from. */
@@ -81,7 +81,7 @@ function AskForm({ agents, earlier }: { agents: string[]; earlier?: Earlier }): 
     setSending(true);
     try {
       const body = { ...bodyOf(typed, earlier), id: id.current, ifExists: 'attach' };
-      const { runId } = await read<RunStatus>('/runs', { body });
+      const { runId } = await readJson<RunStatus>('/runs', { body });
       sessionStorage.removeItem(keptAs);
       if (form.current) location.hash = runAddress(runId);
     } catch (error) {

@@ -1,7 +1,7 @@
 import { createContext, type ComponentChildren, type VNode } from 'preact';
 import { useContext, useState } from 'preact/hooks';
 import { formatDuration } from '../../core/duration.ts';
-import { patternOf } from '../../core/text.ts';
+import { searchPatternOf } from '../../core/text.ts';
 import { runAddress } from './address.ts';
 import { runPath, useLoaded, type Loaded, type Reply } from './api.ts';
 import { useRun } from './follow-run.ts';
@@ -30,7 +30,7 @@ export const SearchContext = createContext('');
 export function Marked({ text }: { text: string }): VNode {
   const sought = useContext(SearchContext);
   if (sought === '') return <>{text}</>;
-  const { source, flags } = patternOf(sought);
+  const { source, flags } = searchPatternOf(sought);
   return (
     <>
       {text
@@ -116,7 +116,7 @@ export function ModelOutput({ call }: { call: ModelCall }): VNode {
     <>
       <TextPart name="Added to its request" text={value?.prompt} />
       {value?.reasoning && (
-        <Fold summary="Reasoning" startsOpen={sought !== '' && patternOf(sought).test(value.reasoning)}>
+        <Fold summary="Reasoning" startsOpen={sought !== '' && searchPatternOf(sought).test(value.reasoning)}>
           {() => <TextPart name="What it thought" text={value.reasoning} />}
         </Fold>
       )}

@@ -7,7 +7,7 @@ import { messageOf } from '../../core/text.ts';
 import { Refusal, request, runPath, SERVER_AWAY } from './api.ts';
 import { useRun } from './follow-run.ts';
 import type { Run, Steer } from './run-tree.ts';
-import { Button, Dialog, HASTE_MS, Pill, SteadyButton } from './widgets.tsx';
+import { Button, Dialog, ACCIDENTAL_CLICK_MS, Pill, SteadyButton } from './widgets.tsx';
 import { timeOfDay, type Standing } from './wording.ts';
 
 /** One of a run's controls, from its press until its outcome is in the run's events. */
@@ -33,7 +33,7 @@ export function useControl(): Control {
       setOutcome({ refusal });
     };
     change(() => false);
-    const haste = new Promise((resolve) => setTimeout(resolve, HASTE_MS));
+    const haste = new Promise((resolve) => setTimeout(resolve, ACCIDENTAL_CLICK_MS));
     try {
       await request(runPath(followed.tree.root.id, `/${name}`), { body });
       void haste.then(() => change(hasShown));

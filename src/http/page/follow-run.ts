@@ -2,7 +2,7 @@ import { createParser, type EventSourceMessage, type EventSourceParser } from 'e
 import { createContext } from 'preact';
 import { useContext, useEffect, useMemo, useState } from 'preact/hooks';
 import type { StreamedStatus } from '../schemas.ts';
-import { Refusal, request, rest, RETRY_MS, runPath, SERVER_AWAY } from './api.ts';
+import { Refusal, request, pause, RETRY_MS, runPath, SERVER_AWAY } from './api.ts';
 import { RunTree, type Span } from './run-tree.ts';
 
 /** The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet. */
@@ -65,7 +65,7 @@ export class FollowedRun {
         onChange();
         if (this.problem.isFinal) return;
       }
-      await rest(RETRY_MS);
+      await pause(RETRY_MS);
     }
   }
 
@@ -81,7 +81,7 @@ export class FollowedRun {
     try {
       const path = runPath(this.tree.root.id, `/events/tree?after=${encodeURIComponent(this.#offset)}`);
       const reader = (await request(path, { signal })).body!.pipeThrough(new TextDecoderStream()).getReader();
-      const parser = createParser({ onEvent: (message) => this.#take(message) });
+      const parser = createParser({ onEvent: (message) => this.#handleMessage(message) });
       for (let piece = await reader.read(); !piece.done; piece = await reader.read()) {
         clearTimeout(silence);
         silence = setTimeout(() => cut.abort(), SILENCE_MS);
@@ -99,13 +99,13 @@ export class FollowedRun {
     }
   }
 
-  #take({ event, id, data }: EventSourceMessage): void {
+  #handleMessage({ event, id, data }: EventSourceMessage): void {
     const value = JSON.parse(data);
     if (event === 'failure') throw new Refusal({ code: 'internal', message: value });
     if (event === 'time') this.#clockAheadMs = Date.now() - value;
     else if (event === 'status') [this.status, this.problem] = [value, undefined];
     else {
-      this.tree.take(value);
+      this.tree.addEvent(value);
       this.#offset = id!;
     }
   }

@@ -107,7 +107,7 @@ export class Run {
     return open.reduce((sum, child) => addUsage(sum, child.usage), this.state?.usage ?? NO_USAGE);
   }
 
-  take(event: LogEvent): void {
+  addEvent(event: LogEvent): void {
     if (event.type === 'run_started') [this.started, this.state] = [event, initialState(event)];
     const before = this.state!;
     this.state = applyEventAbridging(before, event);
@@ -233,10 +233,10 @@ export class RunTree {
     this.runs.set('', this.root);
   }
 
-  take(event: TreeEvent): void {
+  addEvent(event: TreeEvent): void {
     const run = this.runs.get(event.path)!;
     if (event.type === 'text') run.latestCall!.text += event.text;
-    else run.take(event);
+    else run.addEvent(event);
 
     if (event.type === 'approval_requested') this.approvals.push(run.toolCalls.get(event.id)!);
     const child = event.type === 'tool_call_started' && run.toolCalls.get(event.id)!.child;

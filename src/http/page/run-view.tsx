@@ -88,7 +88,7 @@ function KnownRun(): VNode {
       <Writing />
       <Answer best={best} />
       <Transcript />
-      <Absence />
+      <OutageNotice />
     </>
   );
 }
@@ -228,7 +228,7 @@ function standingNow({ tone }: Standing, { problem, status }: FollowedRun): Stan
 }
 
 /** Says who is away: the server, Temporal, the worker or the store. */
-function Absence(): VNode {
+function OutageNotice(): VNode {
   const { status, problem, heardAt, endedAt } = useRun().followed;
   const { workerUnavailable, temporalUnavailable, storeError, provisional } = status!;
 

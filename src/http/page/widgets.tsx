@@ -4,7 +4,7 @@ import type { Loaded } from './api.ts';
 import type { Standing } from './wording.ts';
 
 /** Longer than a double click, and than the time between seeing a button and pressing it. */
-export const HASTE_MS = 700;
+export const ACCIDENTAL_CLICK_MS = 700;
 
 export function Pill({ text, tone }: Standing): VNode {
   return <span class={`pill ${tone}`}>{text}</span>;
@@ -63,13 +63,13 @@ export function SteadyButton({ onPress, isDisabled, ...rest }: ButtonProps): VNo
   const timer = useRef<number | undefined>(undefined);
   const [isSteady, setSteady] = useState(false);
 
-  function unsettle(): void {
+  function disableBriefly(): void {
     clearTimeout(timer.current);
     setSteady(false);
     timer.current = setTimeout(() => {
       timer.current = undefined;
       setSteady(true);
-    }, HASTE_MS);
+    }, ACCIDENTAL_CLICK_MS);
   }
 
   function measure(): void {
@@ -78,7 +78,7 @@ export function SteadyButton({ onPress, isDisabled, ...rest }: ButtonProps): VNo
     const [top, left] = isInDialog ? [box.top, box.left] : [box.top + scrollY, box.left + scrollX];
     if (Math.abs(top - place.current.top) < 2 && Math.abs(left - place.current.left) < 2) return;
     place.current = { top, left };
-    unsettle();
+    disableBriefly();
   }
 
   useLayoutEffect(() => {
@@ -86,10 +86,10 @@ export function SteadyButton({ onPress, isDisabled, ...rest }: ButtonProps): VNo
     const observer = new ResizeObserver(measure);
     observer.observe(document.body);
     // A dialog or a citation's passage is about to open or close.
-    document.addEventListener('beforetoggle', unsettle, true);
+    document.addEventListener('beforetoggle', disableBriefly, true);
     return () => {
       observer.disconnect();
-      document.removeEventListener('beforetoggle', unsettle, true);
+      document.removeEventListener('beforetoggle', disableBriefly, true);
     };
   }, [isDisabled]);
 
