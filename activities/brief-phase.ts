@@ -11,10 +11,13 @@ import type { WorkerState } from './worker-state.ts';
 
 type BriefPhase = Activities['timeboxBriefPhase'];
 
-/** The activity is tried again after 5 s, so a slower callback would be called until the deadline. */
+/**
+ * Temporal retries this activity after 5 s. Without a shorter limit, a slow `repeat` would be called again and again
+ * until the deadline.
+ */
 const REPEAT_TIMEOUT_MS = 3000;
 
-/** Gives the prompt for a phase. Before one of a later round, it also asks the agent's `repeat` whether to go on. */
+/** Returns the prompt for a phase. From the second round on, it also asks the agent's `repeat` whether to go on. */
 export async function briefPhase(
   worker: WorkerState,
   { tail, repeat, givesBrief }: Parameters<BriefPhase>[0],

@@ -13,13 +13,13 @@ import type { Telemetry } from '../src/telemetry/index.ts';
 
 const LEAST_BYTES = 8000;
 const BYTES_PER_TOOL_CALL = 120;
-/** A record is whole without its summary, so a slow write of one holds the run up no longer than this. */
+/** A record can be read without its summary, so the run waits no longer than this for a summary to be written. */
 const LONGEST_SUMMARY_WAIT_MS = 250;
 
 /** What a worker remembers of a run between activities. It is only a cache: all of it can be read again. */
 export class CachedRun {
   readonly record: RunRecord;
-  /** What the agent's `report` is making of the run's end. An activity that is retried waits for the same call. */
+  /** The call of the agent's `report` that is in progress. An activity that is retried waits for the same call. */
   reporting?: Promise<{ text?: string; warning?: string }>;
   readonly #index: RunIndex;
   readonly #conversation: Conversation;
@@ -58,7 +58,8 @@ export class CachedRun {
       const hasEnded = isLast(batches.at(-1)!);
       const summary = this.#extendSummary(from, batches);
       const isDue = hasEnded || isSummaryDue(from, tail.length, this.#summary);
-      // Beside the batches and not after them, so that a run's result waits for one write and not for two.
+      // The summary is written at the same time as the batches, so that a run's result waits for one write and not for
+      // two.
       let summarizing = isDue && summary ? writeSummary(this.record, summary) : undefined;
       const isFirstWriter = await this.#writeBatches(from, batches);
       noteLogWritten(this.record.folder);
@@ -94,7 +95,7 @@ export class CachedRun {
     return (this.#context ??= this.#addToSize({ value: await readContext(this.record) })).value;
   }
 
-  /** Returns whether this worker was the first to write any of them. */
+  /** Returns whether this worker was the first to write any of the batches. */
   async #writeBatches(from: number, batches: LogEvent[][]): Promise<boolean> {
     let hasWritten = false;
     for (const [offset, carried] of batches.entries()) {
@@ -102,8 +103,8 @@ export class CachedRun {
       const batch = await this.storeReplies(carried);
       const stored = await this.record.batch(index).writeOnce(batch);
       const isFirstWriter = stored === batch;
-      // A workflow task that sealed the log with a local activity and then failed is tried again, and may then split the
-      // same ending into more batches. The first ending stands, and nothing follows it.
+      // A workflow task may seal the log with a local activity and then fail. Its next try may split the same ending
+      // into more batches. The ending that is already stored stands, and nothing is written after it.
       if (!isFirstWriter && isLast(stored)) return hasWritten;
       if (isFirstWriter && index === 0) this.#noteOpening(batch);
       if (isFirstWriter) this.#telemetry?.observe(this.record, index, batch);
@@ -113,7 +114,10 @@ export class CachedRun {
     return hasWritten;
   }
 
-  /** Stores the replies that a batch carries since the store would not take them, and returns the batch without them. */
+  /**
+   * An event carries its whole reply if the reply could not be stored earlier. Stores such replies, and returns the
+   * batch without them.
+   */
   async storeReplies(batch: LogEvent[]): Promise<LogEvent[]> {
     const events: LogEvent[] = [];
     for (const event of batch) {
@@ -139,7 +143,10 @@ export class CachedRun {
     await writeSummary(this.record, summary);
   }
 
-  /** Spares a read of the context, unless it has to be inherited from a parent or from an earlier run. */
+  /**
+   * Takes the run's context from its first batch, which saves a read. A child or a resumed run may inherit its context,
+   * and so has to read it.
+   */
   #noteOpening([started]: LogEvent[]): void {
     if (started?.type !== 'run_started' || started.lineage || started.resumes !== undefined) return;
     this.#context = this.#addToSize({ value: started.context });

@@ -9,13 +9,16 @@ const RENEW_EVERY_MS = 1000;
 const LOOK_EVERY_MS = 250;
 /** A worker that has not written for this long is taken for dead, as one with no heartbeat is. */
 const HOLDER_SILENCE_MS = 5000;
-/** This allows for a waiter that dies, and is replaced once its heartbeats have been missed. */
+/**
+ * The holder aborts the call if no waiter has asked for this long. It is long enough for Temporal to notice a dead
+ * waiter and start another.
+ */
 const WAITER_SILENCE_MS = 15_000;
 
 /**
- * Keeps a call going on one worker while an activity on another waits for it. Temporal cannot send an activity to a
- * particular worker of a shared task queue, so the two talk through the record. Each rewrites a file of its own every
- * second, and gives up when the other's grows old.
+ * Keeps a call going on one worker, the holder, while an activity on another worker, the waiter, waits for it. Temporal
+ * cannot send an activity to a particular worker of a shared task queue, so the two talk through the record. Each
+ * rewrites a file of its own every second, and gives up when the other's file has not changed for a while.
  */
 export class CallLease {
   readonly #wanted: JsonFile<{ at: number; bounds: CallBounds }>;
@@ -36,8 +39,9 @@ export class CallLease {
   }
 
   /**
-   * For the holder: attends the call until it is over or an activity on this worker takes it. Aborts it if nobody
-   * asks for it. Errors of the store are dropped, since a fault that lasts ends the lease by silence.
+   * For the holder: keeps the call going until it is over, or an activity on this worker joins it. Aborts the call if
+   * no waiter asks for it. Errors of the store are ignored: if they last, each side finds the other silent and gives
+   * up.
    */
   async hold(call: Call): Promise<void> {
     const attendant = { hasLapsed: () => true, release() {} };
@@ -67,7 +71,8 @@ export class CallLease {
   async ask(bounds: CallBounds): Promise<void> {
     if (this.#clock.now() - this.#askedAt >= RENEW_EVERY_MS) {
       this.#askedAt = this.#clock.now();
-      // After a second extension there are two waiters, and the first must not undo what the second asks.
+      // After a second extension there are two waiters. The earlier one must not overwrite the later deadline with its
+      // own.
       const known = (await this.#wanted.read().catch(() => undefined))?.bounds;
       const latest = known && (known.limit ?? 0) > (bounds.limit ?? Infinity) ? known : bounds;
       await this.#wanted.replace({ at: this.#askedAt, bounds: latest }).catch(() => {});

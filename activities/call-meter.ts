@@ -21,7 +21,7 @@ export class CallMeter {
   #saving: Promise<void> = Promise.resolve();
   #timer?: NodeJS.Timeout;
 
-  /** Make it as the request is sent. */
+  /** Create the meter when the request is sent. It saves the estimate of the input at once. */
   constructor(plan: CallPlan, file?: JsonFile<Usage | null>) {
     this.#plan = plan;
     this.#file = file;
@@ -40,17 +40,17 @@ export class CallMeter {
     return withCost({ ...input, outputTokens, totalTokens: input.inputTokens + outputTokens, estimated: true }, price);
   }
 
-  /** For a request that gave a reply, which has the usage. */
+  /** Call this if the request gave a reply. The stored reply then has the usage. */
   stop(): void {
     clearTimeout(this.#timer);
   }
 
-  /** For a request that gave none. `undefined` means that it cost nothing. */
+  /** Call this if the request gave no reply. `undefined` means that it cost nothing. */
   stopAt(usage: Usage | undefined): void {
     this.#save(usage ?? null);
   }
 
-  /** Nothing waits for the store: a write that fails costs only the estimate of a call whose worker then dies. */
+  /** The write is not awaited. If it fails and the worker then dies, all that is lost is the estimate for this call. */
   #save(usage: Usage | null): void {
     clearTimeout(this.#timer);
     this.#timer = undefined;
@@ -58,7 +58,7 @@ export class CallMeter {
   }
 }
 
-/** The record is up to a second behind, so a call that this worker is still making is asked itself. */
+/** The usage of a call so far. The record is up to a second behind, so a call on this worker is asked directly. */
 export async function readUsageOfCall(
   worker: WorkerState,
   { run, id }: Parameters<ReadUsage>[0],

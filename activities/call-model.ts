@@ -104,8 +104,9 @@ async function attemptModelCall(
 }
 
 /**
- * A store that fails or hangs must not cost the caller an answer, so the workflow is then given the reply itself, to be
- * stored with the log. Any other reply waits for the store, since the run cannot go on without it.
+ * Stores a reply, and returns its summary. If the reply is the final answer and the store fails or hangs, the caller
+ * must still get the answer, so the whole reply is returned to the workflow, and is stored later with the log. Any
+ * other reply waits for the store, since the next step has to read it.
  */
 async function storeReply(
   file: JsonFile<StoredReply>,
@@ -211,8 +212,9 @@ async function streamWithinLimits(
 }
 
 /**
- * Ends an ordinary model call at the reserve, unless it is streaming the answer. Text can also be a preface to tool
- * calls, so the first content of any other kind ends it too. Returns the function that is to be told of each content.
+ * Cuts an ordinary model call at the reserve, unless it is streaming text that may be the answer. Text can also be a
+ * preface to tool calls, so the call is cut as soon as any other content comes. Returns a function to call with each
+ * piece of content.
  */
 function giveWayAtReserve(
   { purpose }: ModelRequest,
@@ -253,8 +255,9 @@ function reportReasoning(request: ModelRequest, scope: SupervisedCall, until: Ab
 }
 
 /**
- * A draft is of use only if it is a whole answer, and a turn with tools off only if it has text. `exhausted` is set when
- * a budget cut the reply short: its calls are then not whole, and nothing is left to ask for them again.
+ * Why a reply cannot be used, or `undefined` if it can. A draft must be a whole answer, and a turn with tools off must
+ * have text. `exhausted` is set if the token or cost budget cut the reply short: its tool calls are then incomplete,
+ * and nothing is left to ask again with.
  */
 function whyUnusable(
   reply: StoredReply,
@@ -271,7 +274,7 @@ function whyUnusable(
   return answer && 'problem' in answer ? { kind: 'permanent', message: answer.problem } : undefined;
 }
 
-/** Stores a draft as the caller is to get it, and returns it so. */
+/** Passes a draft through the agent's `report`, stores the result and returns it. */
 async function keepDraft(
   worker: WorkerState,
   { agent }: ModelRequest,

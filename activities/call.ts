@@ -16,15 +16,17 @@ export interface SupervisedCall extends CallScope {
   noteSent(this: void, request: { timeoutMs?: number; usage(): Usage | undefined }): void;
   /** Throws if the call is over. Timers can lag, as after a pause, so this reads the clock. */
   checkTime(this: void): void;
-  /** Also throws if this worker stalled for so long that another may have made the call by now. */
+  /**
+   * Like `checkTime`, but also throws if this worker stalled for so long that another may have made the call by now.
+   */
   checkMayStart(this: void): void;
 }
 
 /** The activity through which the workflow hears of a call. */
 export interface Attendant {
-  /** Whether there was ever a gap in its heartbeats in which Temporal must have given it up. */
+  /** Whether the activity's heartbeats ever stopped for so long that Temporal must have timed it out. */
   hasLapsed(): boolean;
-  /** Tells it that another activity has taken its place. */
+  /** Tells the activity that another one has taken its place. */
   release(): void;
 }
 
@@ -52,7 +54,7 @@ export class Call {
   #isTimeUp = false;
   #isOver = false;
 
-  /** `work` must settle promptly once its signal aborts. */
+  /** `work` must resolve or reject promptly once its signal aborts. */
   constructor(
     { clock, bounds, attendant, onProgress }: CallOptions,
     work: (scope: SupervisedCall) => Promise<CallOutcome>,

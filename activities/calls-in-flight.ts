@@ -9,7 +9,10 @@ import type { Call } from './call.ts';
  */
 export class CallsInFlight {
   readonly #calls = new Map<string, { call: Call; attempt: number }>();
-  /** For an activity that comes to join a call just after its end. `null` stands for a call that gave no outcome. */
+  /**
+   * Calls that ended lately, for an activity that comes to join one just too late. `null` stands for a call that gave
+   * no outcome.
+   */
   readonly #ended = new LRUCache<string, { outcome: CallOutcome | null }>({
     maxSize: 8 * 1024 * 1024,
     sizeCalculation: (ended, key) => key.length + JSON.stringify(ended).length,

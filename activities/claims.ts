@@ -8,7 +8,11 @@ import { retryUntilTimeUp } from './supervise.ts';
 
 let ownProcess: Promise<string | undefined> | undefined;
 
-/** Makes sure that an attempt starts only if the workflow has not given it up, and that it cannot be given up after. */
+/**
+ * Writes the claim that lets an attempt at a tool call start. If the workflow thinks that the attempt was lost,
+ * `recoverToolCall` tries to write the same file, and the first writer wins. So either the workflow knows that the tool
+ * started, or this throws and the tool never starts.
+ */
 export async function claimAttempt(
   record: RunRecord,
   { id, attempt }: ToolRequest,
@@ -30,7 +34,10 @@ export async function isClaimantRunning(record: RunRecord, { call, attempt }: Ca
   return pid !== undefined && pid !== String(process.pid) && (await nameOfRunning(pid)) === claim!.process;
 }
 
-/** A name that no later process has. It is `undefined` for one that is paused or has ended, and on any system but Linux. */
+/**
+ * A name for a running process that a later process with the same pid will not have. Returns `undefined` if the process
+ * is paused or has ended, and on any system but Linux.
+ */
 async function nameOfRunning(pid: string): Promise<string | undefined> {
   const stat = await readFile(`/proc/${pid}/stat`, 'utf8').catch(() => '');
   const [state = '', ...fields] = stat.slice(stat.lastIndexOf(')') + 2).split(' ');

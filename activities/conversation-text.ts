@@ -1,3 +1,4 @@
+// Writes a conversation out as plain text of bounded length: for a compaction, for a child's parent, and for a phase.
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Brief } from '../src/contract/activities.ts';
 import { MAX_PROMPT_LENGTH } from '../src/contract/run-input.ts';
@@ -14,8 +15,9 @@ const COMPACTION_REQUEST =
   'the summary alone. Keep every finding with its source, what was tried in vain, and what remains to be done.';
 
 /**
- * The log is sent as text, since thinking blocks and tool calls are not valid apart from all that came before them. One
- * that is within `mostTokens` is still halved each time that it proves too long, so no request is repeated.
+ * The request for a summary of the conversation. The conversation is sent as text, since providers refuse thinking
+ * blocks and tool calls without all that came before them. Each overflow halves the text, even if it was already within
+ * `mostTokens`, so that the same request is never sent twice.
  */
 export function compactionPrompt(
   context: LanguageModelV3Message[],
@@ -27,7 +29,7 @@ export function compactionPrompt(
   return withText([], `${COMPACTION_REQUEST}\n\n${joinWithin(entriesOf(older), charactersFor(tokens, older))}`, 'user');
 }
 
-/** What the user asked, the summary, and the latest step as it was. */
+/** The text that replaces a compacted conversation: what the user asked, the summary, and the latest step as it was. */
 export function compactedText(messages: Messages, summary: string, tokens: number): string {
   const { latest } = splitLatestStep(messages.compacted ?? messages.all);
   const step =
@@ -51,7 +53,8 @@ export function briefOf(messages: LanguageModelV3Message[]): Brief {
     return partsOf(message).flatMap((part) => {
       if (part.type === 'file') return { isReport, text: `[A file (${part.mediaType}), which cannot be shown here.]` };
       if (part.type !== 'text') return [];
-      // A phase's report has a title of its own. The answers in a conversation that the run was given have none.
+      // A phase's report already has a title. An answer in the messages that the run was started with has none, so it
+      // is given one.
       const isUntitled = isReport && !/^\[.+\]\n/.test(part.text);
       return { isReport, text: isUntitled ? `[An earlier answer]\n${part.text}\n[End of that answer]` : part.text };
     });
@@ -86,7 +89,7 @@ function entriesOf(messages: LanguageModelV3Message[]): string[] {
   );
 }
 
-/** How many characters of such text make `tokens`. */
+/** How many characters of these messages' text make about `tokens` tokens. */
 function charactersFor(tokens: number, messages: LanguageModelV3Message[]): number {
   const text = entriesOf(messages).join('\n\n');
   return Math.max(2, Math.floor((tokens * text.length) / Math.max(1, estimateTokens(text))));

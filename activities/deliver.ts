@@ -15,7 +15,10 @@ import type { WorkerState } from './worker-state.ts';
 type Deliver = Activities['timeboxDeliver'];
 type Request = Parameters<Deliver>[0];
 
-/** Each attempt adds to a workflow's history, so under a limit of days the longest wait grows, to keep attempts few. */
+/**
+ * The waits between attempts. Each attempt adds to a workflow's history, so the longest wait grows if deliveries are
+ * retried for days.
+ */
 const WAIT = { firstMs: 1000, longestMs: 5 * 60_000, longestShareOfLimit: 1 / 288, jitter: 0.25 };
 
 const WORKER_LOST = 'Its worker stopped during the attempt, which may have arrived.';
@@ -37,8 +40,8 @@ export async function deliver(worker: WorkerState, request: Request): ReturnType
     const startedAt = clock.now();
     const retryUntil = earlier?.retryUntil ? Date.parse(earlier.retryUntil) : startedAt + request.retryForMs;
     const wasLost = earlier?.state === 'running';
-    // An attempt that is overdue is still made, or a run that is attached late would never be delivered. But if the
-    // worker is lost in that one too, it may be the hook that kills it, and would go on doing so for ever.
+    // One attempt is made even after `retryUntil`, or a run that is attached late would never be delivered. If the
+    // worker dies in that attempt too, the hook may be what kills it, so the delivery is given up.
     if (wasLost && Date.parse(earlier.lastAttemptAt!) >= retryUntil) {
       await file.replace({ ...earlier, state: 'gave_up', error: WORKER_LOST });
       return {};
@@ -69,7 +72,7 @@ async function attemptDelivery(
   { record, attempt, clock }: { record: RunRecord; attempt: number; clock: Clock },
 ): Promise<HookOutcome> {
   const agent = worker.findAgent(run.runId, name);
-  // In the middle of a deployment, the next worker may have it.
+  // This is retried, since during a deployment the next worker may have the agent.
   if (!agent?.deliver) return { state: 'failed', error: `The worker has no agent ${quote(name)} with a deliver hook.` };
 
   let hasGivenUp = false;
@@ -80,7 +83,8 @@ async function attemptDelivery(
 
   async function callHook(given: Pick<DeliveryContext, 'abortSignal' | 'sleep'>): Promise<void> {
     const { runContext, ...about } = await readEndedRun(record);
-    // A run can end because its context does not fit the schema. A hook that needs no context still reports that ending.
+    // A run can end because its context does not fit the schema. That ending should still be delivered, so the hook
+    // fails only if it reads `context`.
     const readContext = await parseContext(agent!, runContext).then(
       (value) => () => value,
       (error: unknown) => () => giveUp(error),

@@ -33,7 +33,10 @@ export async function draftDefinition(writer: Agent, record: RunRecord, context:
   return { ...(await definitionOf(writer, view)), tools: [] };
 }
 
-/** Passes a draft through the `report` of each of `authors`. A report that fails or is slow must not cost the draft. */
+/**
+ * Passes a draft through the `report` of each of `authors`. If a report fails or is slow, the draft stays as it was,
+ * and the run gets a warning.
+ */
 export async function reportDraft(
   record: RunRecord,
   authors: Agent[],
@@ -77,8 +80,8 @@ function checkReportText(text: unknown): string | undefined {
 }
 
 /**
- * Makes a phase's draft, or the answer of a round, its run's draft. An earlier phase's draft is an answer for the run only
- * if both are plain text.
+ * Makes a phase's draft, or the answer of a round, the draft of its run. An earlier phase's draft would not fit the
+ * last phase's `output` schema, so it is adopted only if neither phase has a schema. Otherwise this returns `null`.
  */
 export async function adoptDraft(
   worker: WorkerState,
@@ -101,7 +104,7 @@ export async function adoptDraft(
   return { ...inlineText('output', output), ...(warnings.length > 0 && { warnings }) };
 }
 
-/** A long answer is cut short on its way through Temporal. */
+/** A long answer was cut short on its way through Temporal, so the whole of it is read from the phase's record. */
 async function wholeAnswer(phase: RunRecord, answer: RunTexts): Promise<RunTexts> {
   return answer.abridged
     ? { output: (await readStatus(phase, await phase.readLog())).output ?? answer.output }

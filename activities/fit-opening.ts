@@ -1,19 +1,22 @@
-// A run opens with its instructions and its prompt, which no compaction shortens. Two parts of those can give way when a
-// provider says that a request is too long: the agent's `material`, and the reports of earlier phases in a brief.
+// A run's opening is its instructions and its prompt, which no compaction shortens. If a provider says that a request
+// is too long, two parts of the opening can be shortened: the agent's `material`, and the reports of earlier phases in
+// a brief.
 import type { LanguageModelV3Message } from '@ai-sdk/provider';
 import type { Brief } from '../src/contract/activities.ts';
 import type { AttemptFailure } from '../src/core/events.ts';
 import { clip, estimateTokens } from '../src/core/text.ts';
 import { withMaterial, type Definition } from '../src/store/record-entries.ts';
 
-/** With less than this to give up, the excess is somewhere else. */
+/** If the material and the reports are shorter than this together, they are not what makes the request too long. */
 const LEAST_ROOM = 400;
-/** Where a run can be compacted instead, its opening gives way only if it is this much of the request. */
+/**
+ * If the run can be compacted instead, its opening is shortened only if it makes up at least this share of the request.
+ */
 const LEAST_SHARE_BESIDE_STEPS = 1 / 3;
 
 export interface Opening {
   instructions?: string;
-  /** Puts the brief as it fits in place of the whole one, with which the first of `messages` begins. */
+  /** Replaces the whole brief, at the start of the first of `messages`, with the shortened one. */
   withBrief(this: void, messages: LanguageModelV3Message[]): LanguageModelV3Message[];
   /** The material and the reports, as they are sent. */
   yielding: string;
@@ -48,7 +51,10 @@ function lengthOf(texts: string[]): number {
   return texts.reduce((sum, { length }) => sum + length, 0);
 }
 
-/** A short plan stays whole beside a long report, since only the texts that are over an even share are cut. */
+/**
+ * Fits `texts` into `room` characters. Only those that are longer than an even share are cut, so a short plan stays
+ * whole beside a long report.
+ */
 function clipLongest(texts: string[], room: number): string[] {
   let left = room;
   for (const [index, length] of texts
@@ -62,7 +68,7 @@ function clipLongest(texts: string[], room: number): string[] {
   return texts;
 }
 
-/** How the request after an overflow is to be shorter, or `undefined` if that is not for its opening to bring about. */
+/** After an overflow: how far to shorten the opening for the next request, or `undefined` if that would not help. */
 export function shorterOpening(
   yielding: string,
   sent: LanguageModelV3Message[],

@@ -57,7 +57,10 @@ export function createActivities(options: ActivityOptions): Activities {
   });
 }
 
-/** A failure goes into history, so it is cut down to a message with no key in it. One of our own is final. */
+/**
+ * An activity's failure goes into Temporal's history, so each error is reduced to its message, with secrets removed. A
+ * `TimeboxError` is not retried.
+ */
 function withSafeFailures(activities: Activities): Activities {
   const guarded = Object.entries(activities).map(
     ([name, activity]: [string, (request: unknown) => Promise<unknown>]) => [

@@ -23,12 +23,15 @@ import type { CallPlan, CallSource } from './plan-call.ts';
 const DONE = new RegExp(`^[\\s#*_]*${DONE_MARKER}\\b[*_.:!]*\\s*`, 'i');
 
 const MAX_PROBLEM_LENGTH = 1000;
-/** Each of a reply's calls could give a warning of its own, and leave the run no room for others. */
+/** A run keeps few warnings. Without this limit, one reply with many calls could use them all up. */
 const MAX_WARNINGS = 5;
 
 type Warn = (warning: string | undefined) => void;
 
-/** Works out all that follows from a reply, so that a worker which only finds it in the record need not. */
+/**
+ * Works out all that follows from a reply: its answer, or how to run its calls. This is stored with the reply, so a
+ * worker that recovers the reply after a crash has nothing left to work out.
+ */
 export async function interpretReply(
   reply: Reply,
   { request, plan, source, usage }: { request: ModelRequest; plan: CallPlan; source: CallSource; usage: Usage },
@@ -83,7 +86,7 @@ async function endOfTurn(
   return { answer: { problem: safeProblem(parsed.problem) } };
 }
 
-/** Secrets go before the text is cut, since half of one would no longer be recognised. */
+/** Secrets are removed before the text is cut, since half of a secret would no longer be recognised. */
 function safeProblem(problem: string): string {
   return clip(redact(problem), MAX_PROBLEM_LENGTH);
 }
@@ -191,7 +194,10 @@ async function needsApproval(
   );
 }
 
-/** What a schema made of an input, if that is something else and is still a JSON object. */
+/**
+ * The input as the tool's schema parsed it. Returns `undefined` if that is the same as what the model wrote, or is not
+ * a JSON object.
+ */
 function changedInput(written: unknown, parsed: unknown): unknown {
   try {
     const json = JSON.stringify(parsed);

@@ -21,7 +21,7 @@ const MAX_REMINDER_LENGTH = 1000;
 type Open = Activities['timeboxOpenRun'];
 type RunView = { runId: string; artifacts: ArtifactReader; context: unknown; prompt: string };
 
-/** Fixes in the record what a run starts from, and gives the workflow its policy. */
+/** Stores the instructions, tools and earlier messages that a run starts from, and returns its policy. */
 export async function openRun(worker: WorkerState, request: Parameters<Open>[0]): ReturnType<Open> {
   const { tail, resumes, rootId } = request;
   const run = await worker.write(tail);
@@ -65,7 +65,8 @@ export async function definitionOf(agent: Agent, run: RunView, system: string[] 
   const outputSchema = await outputSchemaOf(agent);
   const own = typeof agent.instructions === 'function' ? await agent.instructions(run) : agent.instructions;
   const instructions = withOutputRule(own, outputSchema);
-  // A transcript begins with its run's instructions, and is often given back as the next turn's messages.
+  // A transcript begins with its run's instructions, and callers often pass one back as the next run's messages. The
+  // instructions would then be sent twice.
   const isRepeated = instructions === undefined || system.some((text) => text.includes(instructions));
   const dynamicTools = Object.entries(agent.tools ?? {}).filter(
     ([, tool]) => 'type' in tool && tool.type === 'dynamic',

@@ -47,7 +47,8 @@ export async function passRateLimit(
   }
   if (limiter === undefined) return {};
 
-  // A run that had been sent the 429 itself would go to its fallback, so one that only hears of it does too.
+  // The provider has just refused another run with a 429. A run that got that 429 itself would try its fallback, so
+  // this one does too.
   const retryAfterMs = limiter.pausedForMs(clock.now());
   if (retryAfterMs > 0 && request.mayFallBack) {
     const message = `The provider has answered another request with HTTP 429, so it is not asked for ${formatDuration(retryAfterMs)}.`;

@@ -45,9 +45,9 @@ export interface CallPlan {
   prompt?: string;
   /** The answer so far, if this request is for the rest of it. */
   continues?: string;
-  /** The part of the request that can give way if it proves too long. */
+  /** The material and the reports in the request, which can be shortened if it proves too long. */
   yielding?: string;
-  /** An estimate. */
+  /** An estimate of the request's input. */
   input: Pick<Usage, 'inputTokens' | 'cachedInputTokens'>;
   price?: Price;
   /** The output that the run can still pay for, and the budget that sets that bound. */
@@ -84,13 +84,19 @@ export function planCall(request: ModelRequest, source: CallSource, remainingMs:
   return { failure: { kind: affordable.boundBy, message } };
 }
 
-/** The plan for a call that has waited, and has only `shareLeft` of the time that its answer's length was chosen for. */
+/**
+ * The model is told how many words it has time for. After a wait for a rate limit only `shareLeft` of that time
+ * remains, so this asks for fewer words.
+ */
 export function withLessTime(plan: CallPlan, request: ModelRequest, source: CallSource, shareLeft: number): CallPlan {
   if (request.words === undefined) return plan;
   return { ...plan, ...contentOf({ ...request, words: roundWords(request.words * shareLeft) }, source) };
 }
 
-/** What the same model last read from its cache, or wrote to it, is taken to be there still. */
+/**
+ * Estimates a request's input. If the same model made the last reply, what it read from its cache or wrote to it is
+ * assumed to be cached still.
+ */
 function estimateInput(
   { purpose, contextTokens }: ModelRequest,
   { conversation: { latestReply } }: CallSource,
@@ -109,7 +115,8 @@ function chooseModel(
   remainingMs: number,
 ): Model | NoPlan {
   try {
-    // A draft is routed as a last turn is, since its time is to foretell that turn's.
+    // A router is told that a draft is a last turn. The reserve is sized by the draft's time, so both must go to the
+    // same model.
     const choice = fallback ? agent.fallbacks?.[fallback - 1] : agent.model;
     const model =
       typeof choice === 'function' ? choice({ step, remainingMs, isLastTurn: purpose in PROMPTS, context }) : choice;
@@ -118,13 +125,17 @@ function chooseModel(
     Promise.resolve(model).catch(() => {});
     throw new Error('what it gave is not an AI SDK model object');
   } catch (error) {
-    // A fallback may answer in its place, and a draft is skipped, so the failure alone could go unseen.
+    // This is a warning too. If a fallback answers, or the call was a draft and is skipped, the user would otherwise
+    // never see the error.
     const message = failureMessage(`The agent chose no model: ${rootMessage(error)}`);
     return { failure: { kind: 'permanent', message }, warnings: [message] };
   }
 }
 
-/** A turn with tools off keeps the tools' definitions, since caches and thinking blocks are bound to them. */
+/**
+ * Builds the request. A turn with tools off still has the tools' definitions, since leaving them out would miss the
+ * provider's cache and invalidate thinking blocks.
+ */
 function contentOf(
   request: ModelRequest,
   source: CallSource,
@@ -166,7 +177,7 @@ function addedPrompt(
     !isContinued && PROMPTS[purpose],
     words !== undefined && lengthAdvice(words),
   ].filter(Boolean);
-  // The call for the rest of a text ends in that text's last words, so the reminder comes before it.
+  // The request to continue a text must end in that text's last words, so the reminder comes before it.
   const ending = [parts.length > 0 && conversation.reminder, isContinued && continuationPrompt(text)];
   return [...parts, ...ending].filter(Boolean).join(' ') || undefined;
 }

@@ -1,3 +1,4 @@
+// Finds out what became of a call whose first activity can no longer report it.
 import { Context } from '@temporalio/activity';
 import type { Activities, CallId, CallOutcome, JoinRequest, ModelOutcome } from '../src/contract/activities.ts';
 import { hasPassed } from '../src/core/budget.ts';
@@ -11,12 +12,15 @@ import type { WorkerState } from './worker-state.ts';
 
 type Recover = Activities['timeboxRecoverToolCall'];
 
-/** The time that a worker has to show that it holds a call, once the call's activity is over. */
+/**
+ * Once the call's first activity is over, the worker that has the call must write its lease within this time, or the
+ * call is taken for lost.
+ */
 const FIRST_SIGN_MS = 3000;
 
 /**
- * Waits for a call that an earlier activity began: after an extension, which that activity's timeout cannot follow, or
- * after Temporal has taken the call's worker for dead.
+ * Waits for a call that an earlier activity began. That is needed after an extension, since an activity's timeout
+ * cannot be changed, and after Temporal has taken the call's worker for dead.
  */
 export async function joinCall(worker: WorkerState, request: JoinRequest): ReturnType<Activities['timeboxJoinCall']> {
   const { run, id, bounds, attendedUntil = -Infinity } = request;
@@ -46,7 +50,8 @@ export async function joinCall(worker: WorkerState, request: JoinRequest): Retur
         });
       }
 
-      // A holder stores its outcome before it falls silent, so the outcome is looked for last.
+      // A holder stores the outcome and then stops renewing its lease. So the lease is read first, or a call that ended
+      // between the two reads would seem lost.
       const leased = await lease.look();
       if (typeof leased === 'object') return leased;
       const isExpected = !hasPassed(attendedUntil + FIRST_SIGN_MS, ownClock.now());
@@ -74,7 +79,10 @@ export async function readReplyOutcome(record: RunRecord, call: number): Promise
   return reply ? summarizeReply(reply) : null;
 }
 
-/** Finds out what became of an attempt at a tool call. If it has not started, it never will. */
+/**
+ * Finds out what became of an attempt at a tool call. If the attempt has not started, the claim written here makes sure
+ * that it never does.
+ */
 export async function recoverToolCall(
   worker: WorkerState,
   { tail, id, attempt }: Parameters<Recover>[0],

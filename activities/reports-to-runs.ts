@@ -40,7 +40,10 @@ export function reportProgressWhile(
   if (watchers.length > 0) pulse().catch(() => {});
 }
 
-/** Tells runs of faults that their activities keep retrying. A workflow hears of no failure while a retry is to come. */
+/**
+ * Tells a run by signal of a fault that its activity keeps retrying. Temporal tells a workflow of a failure only after
+ * the last retry, so the run's status would otherwise show nothing.
+ */
 export class TroubleReports {
   /** The latest report to each run, which is sent again only once it has expired, in case it was lost. */
   readonly #latest = new LRUCache<string, { trouble: Trouble; sending: Promise<unknown> }>({
@@ -97,7 +100,7 @@ export class TroubleReports {
     return latest !== undefined && 'storeError' in latest && latest.storeError !== null;
   }
 
-  /** Reports to one run go in order. One to a run that has closed is dropped. */
+  /** Reports to one run are sent in order. A report to a run that has closed is dropped. */
   #send(runId: string, trouble: Trouble, client: Context['client']): void {
     const signal = (): Promise<void> => client.workflow.getHandle(runId).signal(TROUBLE_SIGNAL, trouble);
     const sending = (this.#latest.get(runId)?.sending ?? Promise.resolve()).then(signal).catch(() => {});

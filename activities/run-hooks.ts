@@ -12,7 +12,10 @@ import type { WorkerState } from './worker-state.ts';
 
 type Hook = (given: Pick<HookContext, 'abortSignal' | 'sleep'>) => unknown;
 
-/** Runs an ended run's `onComplete` and `cleanup`, and records how each went. A retry leaves out those that are settled. */
+/**
+ * Runs an ended run's `onComplete` and `cleanup`, and records how each went. If the worker dies and this is retried, a
+ * hook that had ended is skipped. So is an `onComplete` that had started, since it must not run twice.
+ */
 export async function runHooks(worker: WorkerState, request: { runId: string; agent: string }): Promise<void> {
   const { options } = worker;
   const agent = worker.findAgent(request.runId, request.agent);

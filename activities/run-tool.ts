@@ -20,9 +20,14 @@ import { retryUntilTimeUp, supervise, unlessAborted } from './supervise.ts';
 import type { WorkerState } from './worker-state.ts';
 
 const MAX_ARTIFACT_WARNINGS = 5;
-/** Less than it takes for a worker to be given up. */
+/**
+ * After a delay this long, another worker may have been given the call. It is well under the usual heartbeat timeout.
+ */
 const HELD_UP_MS = 1000;
-/** Of the value that a tool's `toModelOutput` was given, as JSON. A chat shows a longer one as the model had it. */
+/**
+ * The longest return value, as JSON, that is kept beside what `toModelOutput` made of it. For a longer one, a chat
+ * shows what the model was given.
+ */
 const MAX_RETURNED_LENGTH = 8_000_000;
 
 /** Makes one attempt at a tool call. Its result is in the record before the workflow hears of it. */
@@ -43,7 +48,8 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Tool
     const page = { artifacts: record.artifacts, length: maxToolOutputLengthOf(agent) };
     const artifactWarnings = new Set<string>();
     const warnNow = worker.troubles.warningSender(tail.runId);
-    // A call that is cut stores no result to carry the warning, though its artifacts stay.
+    // The warning is also sent at once. If the call is cut, its artifacts stay, but it has no result to carry the
+    // warning.
     const onArtifactChanged = (warning: string): void => {
       artifactWarnings.add(warning);
       warnNow(warning);
@@ -53,7 +59,7 @@ export function runTool(worker: WorkerState, request: ToolRequest): Promise<Tool
       if ('problem' in prepared) return failedWith(prepared.problem, prepared.warning);
       scope.checkMayStart();
       await claimAttempt(record, request, scope);
-      // If this worker was paused with its claim made, another may have run the call since.
+      // If this worker was paused after it wrote its claim, another worker may have run an idempotent tool since.
       const wasHeldUp = prepared.tool.idempotent && scope.clock.now() - scope.startedAt > HELD_UP_MS;
       const done = wasHeldUp && (await retryUntilTimeUp(() => record.result(id).read(), scope));
       if (done) return done;
@@ -155,7 +161,10 @@ async function executeTool(
   }
 }
 
-/** `toModelOutput` may be there just because the value is huge or is not JSON, so that is no fault of the call's. */
+/**
+ * The tool's return value, for a chat to show. A tool may have `toModelOutput` exactly because the value is huge or is
+ * not JSON, so such a value is left out and the call does not fail.
+ */
 function keptValue(given: unknown): StoredResult['returned'] {
   try {
     const value = redactJson(given) ?? null;
@@ -189,8 +198,8 @@ interface Paging {
 }
 
 /**
- * Keeps an output that is too long for the model as an artifact, and gives its first page. The model reads on by
- * repeating the call, so that no run needs a tool that its agent did not ask for.
+ * Returns an output whole if it is short enough for the model. Otherwise saves it as an artifact, and returns its first
+ * page. The model reads the next page by repeating the call, so Timebox need not add a tool of its own to the agent's.
  */
 async function firstPageOf({ state, output, returned }: Executed, id: string, paging: Paging): Promise<Page> {
   const text = outputText(output);

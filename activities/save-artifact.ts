@@ -8,7 +8,10 @@ import type { RunRecord } from '../src/store/run-record.ts';
 
 type ReportView = Parameters<NonNullable<Agent['report']>>[0];
 
-/** An artifact's data with no secret in it, and a warning if it had any. `saver` is as in `tool "search"`. */
+/**
+ * Removes secrets from an artifact's data, and returns a warning if there were any. `saver` names who saves it, as in
+ * `tool "search"`.
+ */
 export function redactArtifact(
   name: string,
   data: string | Uint8Array,
@@ -29,8 +32,9 @@ export function removalWarning(sources: Set<string>, place: string): string | un
 }
 
 /**
- * The artifacts as one call of an agent's `report` has them: those of the run at the top. Call `close` when the report is
- * no longer waited for. A slow report of a draft could otherwise save its files late, over those of the final report.
+ * The artifacts for one call of an agent's `report`, which are those of the top-level run. Call `close` once the report
+ * is no longer waited for. A draft's slow report could otherwise save its files late, and overwrite those of the final
+ * report.
  */
 export function artifactsForReport(
   record: RunRecord,

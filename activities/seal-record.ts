@@ -63,7 +63,10 @@ async function storeReport(worker: WorkerState, tail: LogTail, agent: Agent): Pr
   };
 }
 
-/** A report that fails or hangs must not cost the caller the text that it was to be made from. */
+/**
+ * Calls the agent's `report`. If it throws or hangs, this returns a warning and no text, so the caller still gets the
+ * model's own text.
+ */
 async function makeReport(
   { record }: CachedRun,
   agent: Agent,
@@ -85,7 +88,10 @@ async function makeReport(
   }
 }
 
-/** The workflow has closed its log before the report is made, so this is the one event that an activity adds. */
+/**
+ * Inserts a warning just before `run_ended`. The workflow has closed its log by the time that the report runs, so this
+ * is the only event that an activity adds.
+ */
 function withWarning(tail: LogTail, text: string): LogTail {
   const last = tail.batches.at(-1)!;
   const warning: LogEvent = { type: 'warning', text, at: last.at(-1)!.at };

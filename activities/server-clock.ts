@@ -2,15 +2,18 @@ import type { Context } from '@temporalio/activity';
 import { optionalTsToMs } from '@temporalio/common';
 import { systemClock, type Clock } from '../src/agent/clock.ts';
 
-/** An activity that seems to have waited less than nothing, or longer than this, casts doubt on the worker's clock. */
+/**
+ * If an activity seems to have been queued for longer than this, or for a negative time, the worker's clock may be
+ * wrong.
+ */
 const USUAL_QUEUE_MS = 500;
 const CLOCK_NOISE_MS = 50;
 const TRUSTED_FOR_MS = 30_000;
 const MEASURE_TIMEOUT_MS = 4000;
 
 /**
- * Clocks that follow Temporal's, since a deadline is an instant on that one. The server is asked for the time only
- * when an activity's own timestamp disagrees with the worker.
+ * Returns a function that gives each activity a clock set to the server's time, since a deadline is an instant on the
+ * server's clock. The server is asked for the time only when an activity's timestamp disagrees with the worker's clock.
  */
 export function serverClocks(): (context: Context) => Promise<Clock> {
   let offsetMs = 0;
@@ -32,8 +35,9 @@ export function serverClocks(): (context: Context) => Promise<Clock> {
 }
 
 /**
- * How far the server's clock is ahead, by the stamp that it puts on a heartbeat. The activity's start would not do: a
- * worker that was paused since then would take the pause for an error of its clock.
+ * Measures how far the server's clock is ahead, by sending a heartbeat and reading the time that the server put on it.
+ * The activity's start time cannot be used: if the worker was paused since then, the pause would pass for an error of
+ * its clock.
  */
 async function measureOffset({ client, info }: Context): Promise<number> {
   const { namespace } = client.options;

@@ -25,7 +25,7 @@ export class StreamedReply {
     this.#reasoning.add(text ?? THOUGHT_MARK);
   }
 
-  /** For a call that gave no reply. */
+  /** Call this if the model call gave no reply, to store the text as far as it got. */
   async flush(): Promise<void> {
     await Promise.all([this.#text.flush(), this.#reasoning.flush()]);
   }
@@ -63,8 +63,8 @@ export class StreamedText {
   }
 
   /**
-   * For a call that gave no reply. The text is stored whole, so that the end of a run that is out of time reads one
-   * file and not thousands of pieces. A slow store is not waited for.
+   * Stores the text so far in one file, so that ending a run at its deadline takes one read and not thousands. A slow
+   * store is not waited for.
    */
   async flush(): Promise<void> {
     if (this.#isOver) return;
@@ -111,14 +111,16 @@ export class StreamedText {
     if (this.#piecesSaved < this.#pieces.length || this.#rest !== '') this.#saveSoon();
   }
 
-  /** Half of a surrogate pair stays behind, to wait for its other half. */
+  /**
+   * Takes the text that is in no piece yet. If it ends in half of a surrogate pair, that half waits for the next piece.
+   */
   #takeRest(): string {
     const taken = head(this.#rest, this.#rest.length);
     this.#rest = this.#rest.slice(taken.length);
     return taken.toWellFormed();
   }
 
-  /** Nothing waits for this. Pieces that stay behind only take up room. */
+  /** This is not awaited. If it fails, the pieces that stay behind only take up room. */
   #removePieces(): void {
     if (this.#pieces.length > 0) this.#saving.then(() => this.#stored.removePieces()).catch(() => {});
   }

@@ -11,10 +11,13 @@ import { CallLease } from './call-lease.ts';
 import { Call, type Attendant, type SupervisedCall } from './call.ts';
 import type { WorkerState } from './worker-state.ts';
 
-/** How long before a limit a call looks in the record for word that the limit has moved. */
+/** This long before a call would be cut, its worker checks the record for an extension that reached another worker. */
 const LOOK_BEFORE_LIMIT_MS = 300;
 
-/** Begins a model or tool call, and attends it. `work` must settle promptly once its signal aborts. */
+/**
+ * Starts a model or tool call, and waits for its outcome. `work` must resolve or reject promptly once its signal
+ * aborts.
+ */
 export async function supervise<Outcome extends CallOutcome>(
   worker: WorkerState,
   { tail, limit, yieldAt, attempt = 1, watchers = [] }: CallRequest & { yieldAt?: number; attempt?: number },
@@ -33,15 +36,15 @@ export async function supervise<Outcome extends CallOutcome>(
     worker.calls.track(tail, id, call);
     return call;
   });
-  // The run itself learns of a finished call from its outcome.
+  // A finished call is progress for the run's parents. The run itself needs no signal, since it gets the outcome.
   const others = watchers.filter(({ runId }) => runId !== tail.runId);
   if (outcome.type !== 'timeout') worker.progress.report(others, context, clock.now());
   return outcome as Outcome;
 }
 
 /**
- * Makes the present activity the attendant of the call that `take` returns: it sends heartbeats, passes a cancellation on
- * and gives the outcome. It returns `joined` if another activity takes its place first.
+ * Makes the present activity the attendant of the call that `getCall` returns: the activity sends heartbeats, passes a
+ * cancellation on to the call, and returns its outcome. It returns `joined` if another activity takes its place first.
  */
 export async function attend(
   worker: WorkerState,
@@ -78,8 +81,8 @@ export async function attend(
 }
 
 /**
- * Whether Temporal has given an activity up while its run goes on, as when a tool blocked the event loop or the server
- * was down. The workflow then comes to ask for the call.
+ * Whether Temporal has timed this activity out while its run goes on, as when a tool blocked the event loop or the
+ * server was down. The workflow will then send an activity to join the call, so the call should not be aborted.
  */
 async function wasTakenForDead({ cancellationDetails, client, info }: Context): Promise<boolean> {
   if (!cancellationDetails?.notFound && !cancellationDetails?.timedOut) return false;
@@ -102,7 +105,7 @@ function beforeLimit(
   return setTimeout(() => void look(), Math.max(0, leftMs - LOOK_BEFORE_LIMIT_MS)).unref();
 }
 
-/** Settles with `work`, or as soon as the call is aborted, whether or not `work` takes notice. */
+/** Waits for `work`, but rejects as soon as the call is aborted, even if `work` ignores the signal. */
 export function unlessAborted<Value>(
   work: Promise<Value>,
   { abortSignal }: Pick<CallScope, 'abortSignal'>,
@@ -123,16 +126,16 @@ export function withTimeLimit<Value>(ms: number, work: Promise<Value>): Promise<
   return Promise.race([work, timeUp]);
 }
 
-/** The rest of a heartbeat timeout allows for a busy worker and a slow network. */
+/** Heartbeats are this share of their timeout apart. The rest allows for a busy worker and a slow network. */
 const SHARE_BETWEEN_HEARTBEATS = 0.7;
 
 interface Heartbeats {
-  /** Whether there was ever a gap in which Temporal must have given the activity up. */
+  /** Whether the heartbeats ever stopped for so long that Temporal must have timed the activity out. */
   haveLapsed(this: void): boolean;
   stop(): void;
 }
 
-/** Each carries the time, from which the workflow can tell when a worker died. */
+/** Sends heartbeats until `stop` is called. Each carries the time, so that the workflow can tell when a worker died. */
 export function startHeartbeats(context: Context, clock: Clock): Heartbeats {
   const { heartbeatTimeoutMs } = context.info;
   if (!heartbeatTimeoutMs) return { haveLapsed: () => false, stop() {} };
@@ -151,7 +154,10 @@ export function startHeartbeats(context: Context, clock: Clock): Heartbeats {
 const FIRST_PAUSE_MS = 100;
 const LONGEST_PAUSE_MS = 2000;
 
-/** Repeats a write until it succeeds or the call's time is up, so that a store's outage does not cost finished work. */
+/**
+ * Retries a request to the store until it succeeds or the call's time is up, so that finished work is not lost in an
+ * outage of the store. A `TimeboxError` is not retried.
+ */
 export async function retryUntilTimeUp<Value>(write: () => Promise<Value>, scope: CallScope): Promise<Value> {
   for (let pauseMs = FIRST_PAUSE_MS; ; pauseMs = Math.min(pauseMs * 2, LONGEST_PAUSE_MS)) {
     try {

@@ -28,20 +28,20 @@ const OPENING_MS = 2000;
 export interface AgentResolver {
   /** The agents that a run and its children may name, or `undefined` if this worker does not have the run. */
   agentsOf(runId: string): ReadonlyMap<string, Agent> | undefined;
-  /** Told just before a run's end is stored. From then on a reader may know of it. */
+  /** Called just before a run's end is stored. From then on a reader may know that the run has ended. */
   onEnding?(runId: string): void;
-  /** Told when a run's end has been stored, and again when its hooks have run. */
+  /** Called when a run's end has been stored, and again when its hooks have run. */
   onEnded?(runId: string): void;
 }
 
 export interface ActivityOptions {
   resolver: AgentResolver;
   store: Store;
-  /** For every run. 0 turns heartbeats off. Default: by how busy the worker is. */
+  /** The heartbeat timeout for every run. 0 turns heartbeats off. Default: one that grows with the worker's load. */
   heartbeatTimeoutMs?: number;
   /** Gives an activity a clock that agrees with the server's. */
   clockFor(context: Context): Promise<Clock>;
-  /** Told when an activity takes over a call that goes by an earlier activity's clock. */
+  /** Called when an activity joins a call, with the clock that the call has from its first activity. */
   onJoin?(context: Context, clock: Clock): void;
   telemetry?: Telemetry;
   /** The most memory that cached runs may take. */
@@ -74,7 +74,7 @@ export class WorkerState {
     return this.options.resolver.agentsOf(runId)?.get(name);
   }
 
-  /** The same, but a missing agent ends the run. */
+  /** Like `findAgent`, but throws a failure that ends the run if there is no such agent. */
   agent(runId: string, name: string): Agent {
     const agent = this.findAgent(runId, name);
     if (agent) return agent;
@@ -99,14 +99,18 @@ export class WorkerState {
     return this.#cache(key, new CachedRun(record, RunIndex.of(store), telemetry));
   }
 
-  /** Stores a tail, and aborts the calls that it ends. A store that hangs holds up neither a retry nor a shutdown. */
+  /**
+   * Stores a tail, and aborts the calls that its events end. It rejects as soon as the activity is cancelled, so that a
+   * store which hangs delays neither a retry nor a shutdown.
+   */
   async write(tail: LogTail): Promise<CachedRun> {
     const run = this.run(tail);
     try {
       await Promise.race([Promise.all([this.calls.abortEnded(tail), run.write(tail)]), Context.current().cancelled]);
       return run;
     } catch (error) {
-      // The next write would queue behind this one.
+      // Writes to one cached run go in order. If this one hangs, a retry would wait behind it, so the run is dropped
+      // from the cache.
       this.forget(tail);
       throw error;
     }

@@ -10,7 +10,10 @@ interface AfterRunInput {
 
 const PATIENCE = '7 days';
 
-/** Does what must not delay a run's result. `agentRun` starts it when there is any such work. */
+/**
+ * Does the work that must not delay a run's result: its hooks, and storing its end if the store was slow. `agentRun`
+ * starts it when there is such work.
+ */
 export async function afterAgentRun(input: AfterRunInput): Promise<void> {
   const moved = new Promise<string>((resolve) => setHandler(defineSignal<[string]>(MOVE_SIGNAL), resolve));
   const taskQueue = await Promise.race([sealAndRunHooks(input), moved]);
@@ -25,7 +28,8 @@ async function sealAndRunHooks({ tail, agent }: AfterRunInput): Promise<void> {
     retry: { initialInterval: '200ms', maximumInterval: '1m' },
   }).timeboxPrepareHooks({ tail, agent });
 
-  // Each hook has an alarm of its own, at most 10 minutes ahead. A retry is for a worker that died.
+  // The activity limits each of the two hooks to at most 10 minutes by itself. So Temporal retries it only if its
+  // worker dies.
   const hooks = proxyActivities<Activities>({
     startToCloseTimeout: '21m',
     scheduleToCloseTimeout: PATIENCE,

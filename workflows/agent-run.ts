@@ -29,14 +29,16 @@ export async function agentRun<Output = string>(input: RunInput, origin?: Origin
   handleMessages(run);
   CancellationScope.current().cancelRequested.catch(() => run.stop({ reason: 'cancelled' }));
 
-  // A cancellation is one more stop cause. It must not tear through the calls that keep the record whole.
+  // A cancellation only sets the stop cause. If it cancelled the activities directly, the end of the log would never be
+  // stored.
   return CancellationScope.nonCancellable(async () => {
     watchLimits(run);
     void keepLogWritten(run);
 
     while (run.state.stop === undefined) {
       const move = nextMove(run.state, Date.now());
-      // A later round makes no model call of its own.
+      // A run continues as new only between calls. A run of rounds may make no model call of its own, so it does so
+      // before a phase.
       const isAtRest = move.type === 'call_model' || (move.type === 'run_phase' && run.state.round !== undefined);
       if (isAtRest && shouldContinueAsNew(run)) await continueAsNew(run);
       await makeMove(move, run, origin);
@@ -78,7 +80,10 @@ function continueAsNew(run: Run): Promise<never> {
   return makeContinueAsNewFunc<typeof agentRun>(options)({ agent: run.state.agent }, { carried: run.carry() });
 }
 
-/** Wakes the workflow at each of its limits. Every wait checks the time when it wakes, so a timer need do no more. */
+/**
+ * Starts a timer for the deadline, the reserve and the idle timeout. The timers only wake the workflow: every wait
+ * checks the time itself when it is woken.
+ */
 function watchLimits(run: Run): void {
   void wakeAt(run, () => run.state.deadline);
   void wakeAt(run, () => (reserveMs(run.state) > 0 ? workLimit(run.state) : null));
@@ -86,8 +91,9 @@ function watchLimits(run: Run): void {
 }
 
 /**
- * The timer is armed well ahead, because a stock server fires one of under a second late. It is replaced early only if
- * the instant comes nearer, so a limit that recedes with every step adds little to history.
+ * Keeps a timer set for `instant`, which may move. The timer is set from the start, because Temporal by default fires a
+ * timer of under a second late. It is replaced at once only if the instant comes nearer. An idle limit recedes with
+ * every step, and replacing its timer each time would fill the history.
  */
 async function wakeAt(run: Run, instant: () => number | null): Promise<void> {
   while (!mayCancelTimers(run)) {
@@ -98,8 +104,9 @@ async function wakeAt(run: Run, instant: () => number | null): Promise<void> {
 }
 
 /**
- * A call's own alarm often ends a run just before the deadline's timer fires, which would cost one more workflow task. The
- * test server, known by its lack of heartbeats, hangs if a timer is cancelled as it fires.
+ * Whether an ended run may cancel its timers. A call's own alarm often ends the run just before the deadline's timer
+ * fires, and that timer would then cost one more workflow task. But the test server hangs if a timer is cancelled as it
+ * fires, so there the timers stay. A run on the test server is known by having no heartbeats.
  */
 function mayCancelTimers({ state: { endedAt, policy } }: Run): boolean {
   return endedAt !== undefined && policy?.savesWork === true && policy.heartbeatTimeoutMs > 0;

@@ -21,8 +21,9 @@ import {
 import type { Run } from './run.ts';
 
 /**
- * Makes one attempt at a model call. If its activity finds no room under the model's rate limit, a second one waits for
- * room and makes the call. Only the run's own limits bound that activity, which keeps the model's timeout itself.
+ * Makes one attempt at a model call. If the model's rate limit has no room, the activity returns at once, and a second
+ * activity waits for room and makes the call. That wait may be long, so the second activity is bounded only by the
+ * run's limits, and applies the model's timeout itself once the request is sent.
  */
 export async function callModel(
   run: Run,
@@ -31,7 +32,8 @@ export async function callModel(
   const time = clampTimeout(run.policy.modelTimeoutMs, run.state.deadline, Date.now());
   if (time === 'expired') return;
 
-  // Only the activity can see whether the answer is streaming, so it gives way at the reserve by itself.
+  // A call is cut at the reserve unless it is streaming the answer. Only the activity can see that, so the activity is
+  // told the instant and cuts the call itself.
   const mayYield = purpose !== 'answer' && purpose !== 'conclusion' && !run.isWorkOver();
   const yieldAt = (): number | undefined => (mayYield ? yieldAtOf(run, purpose) : undefined);
   const hasLimitComeNearer = (toldLimit: number | null): boolean =>
@@ -78,7 +80,7 @@ export async function callModel(
   run.emit({ type: 'model_call_failed', call, failure: { ...failure, usage } });
 }
 
-/** Ends the wait of a call for its rate limit, if it is still waiting. */
+/** Logs that a call's request has been sent, if the call was waiting for its rate limit. */
 export function noteSent(run: Run, { call, sentAt }: { call: number; sentAt?: number }): void {
   const { rateLimitWait, modelCall } = run.state;
   if (rateLimitWait && modelCall.number === call && typeof sentAt === 'number') {
@@ -115,7 +117,7 @@ function timeoutFailure({ policy }: Run): AttemptFailure {
   return { kind: 'transient', message: `The model call timed out after ${formatDuration(policy.modelTimeoutMs)}.` };
 }
 
-/** `outcome` is what the call's activity reported, if it did. */
+/** Logs that the open call was cut. `outcome` is what the call's activity reported, if it did. */
 async function cutCall(run: Run, id: CallId & { call: number }, outcome?: ModelOutcome): Promise<void> {
   const { call } = id;
   noteSent(run, { call, sentAt: sentAtOf(outcome) });
@@ -125,7 +127,9 @@ async function cutCall(run: Run, id: CallId & { call: number }, outcome?: ModelO
   run.emit({ type: 'model_call_cut', call, reason, usage });
 }
 
-/** Asks what a call used whose activity never reported. If the store does not say, only the size of its input is known. */
+/**
+ * Reads the usage of a call whose activity never reported. If the store does not answer, the input alone is estimated.
+ */
 async function lookUpUsage(run: Run, id: CallId): Promise<Usage | undefined> {
   const { runId, startedAt } = run.state;
   const usage = await readRecordLocally(run, (local) => local.timeboxReadCallUsage({ run: { runId, startedAt }, id }));

@@ -26,7 +26,10 @@ const LONGEST_SEAL_MS = 15_000;
 
 type Sealed = Awaited<ReturnType<Activities['timeboxSealRecord']>>;
 
-/** Closes the log and gives the result. Hooks, and a store that is too slow, are left to another workflow. */
+/**
+ * Closes the log and returns the result. `afterAgentRun` runs the hooks, and stores the end of the log if the store is
+ * too slow to wait for.
+ */
 export async function endRun(
   run: Run,
   stop: StopCause,
@@ -57,7 +60,10 @@ export async function endRun(
   return { ...status, ...(run.state.lineage && { handover: texts.handover, answeredBy: run.state.answeredBy }) };
 }
 
-/** The answer of an earlier round is at hand as the run's draft, which has also come through any continue-as-new. */
+/**
+ * The texts of a run that has a round's answer. `run.texts` is lost at a continue-as-new, so the answer is taken from
+ * the run's draft if that holds it.
+ */
 function textsOfRounds({ state, texts }: Run): RunTexts {
   if (state.stop!.reason !== null) return { partial: texts.partial };
   const draft = draftOfAnswer(state);
@@ -88,7 +94,7 @@ async function seal(run: Run, tail: LogTail, origin: Origin | undefined): Promis
     .acrossMoves((taskQueue) => proxyActivities<Activities>({ ...options, taskQueue }).timeboxSealRecord(request))
     .catch(() => undefined);
   if (!state.policy?.savesWork) return sealing;
-  // A store that is known to fail is given no longer than one is past the deadline.
+  // If the store is known to be failing, the result waits for it only as long as it would after the deadline.
   const givenUp = condition(() => run.storeError !== undefined).then(() => sleep(SEAL_GRACE_MS));
   return Promise.race([sealing, givenUp.then(() => undefined)]);
 }

@@ -4,8 +4,8 @@ import type { LogTail, LogEvent } from '../src/core/events.ts';
 export type LogPosition = Pick<LogTail, 'length' | 'batches'>;
 
 /**
- * The workflow's end of a run's log. Events ride to the store on whichever activity starts next, and stay here until
- * an activity that carried them has succeeded.
+ * The workflow's side of a run's log. Events are passed to whichever activity starts next, which stores them. They stay
+ * here until such an activity has succeeded.
  */
 export class EventLog {
   readonly #run: Pick<LogTail, 'runId' | 'startedAt'>;
@@ -40,7 +40,10 @@ export class EventLog {
     return { ...this.#run, ...this.position() };
   }
 
-  /** Hands the tail to an activity, which stores it before it gives the outcome of its work. */
+  /**
+   * Passes the tail to an activity, and forgets those batches once the activity has succeeded. An activity that timed
+   * out or was joined may not have stored them, so they are then kept.
+   */
   async send<Result>(activity: (tail: LogTail) => Promise<Result>): Promise<Result> {
     const tail = this.tail();
     const result = await activity(tail);
@@ -52,8 +55,9 @@ export class EventLog {
   }
 
   /**
-   * Stores the events that no activity takes along, so that readers see them during a long wait. Temporal checks a
-   * condition only once the workflow has nothing else to do, so this costs nothing in an ordinary step.
+   * Stores the events that no activity is about to store, so that readers see them during a long wait. Temporal checks
+   * a condition only once the workflow has nothing else to do. In an ordinary step the next activity has taken the
+   * events by then, so this costs nothing.
    */
   async keepWritten(write: (tail: LogTail) => Promise<void>): Promise<never> {
     for (;;) {

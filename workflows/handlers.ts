@@ -29,7 +29,10 @@ import { noteSent } from './call-model.ts';
 import type { Run } from './run.ts';
 import { memoFor } from './start-run.ts';
 
-/** Takes a run's queries, updates and signals. Each is dealt with in the workflow task that brings it. */
+/**
+ * Sets the handlers for a run's queries, updates and signals. Each message is dealt with in the workflow task that
+ * brings it.
+ */
 export function handleMessages(run: Run): void {
   failOvertakenQueries();
   setHandler(defineQuery<unknown>(STATUS_QUERY), () => run.queriedStatus());
@@ -64,20 +67,23 @@ export function handleMessages(run: Run): void {
     try {
       applyControl(run, eventsOrRefusal(run, control, 'parent'));
     } catch (error) {
-      // A signal has nobody to refuse, and a failure here would fail the run.
+      // A signal's sender cannot be given an error, and throwing here would fail the run.
       if (!(error instanceof ApplicationFailure)) throw error;
     }
   });
 }
 
 /**
- * A query that waited for a worker can bring events that no workflow task has taken yet. Temporal's SDK applies them at the
- * time of the task before, and keeps the outcome for the next task, so the run would act on an old clock and never replay.
- * Such events are known by a history that is longer, though the time and the size that each task states are the same. The
- * size alone would not do, since the task after a retried one can repeat it. The test server states no size.
+ * Works around a fault in Temporal's SDK. A query that waited for a worker can arrive with history events that no
+ * workflow task has processed yet. The SDK applies those events at the time of the previous task, and keeps the
+ * resulting commands for the next task. The run would then act on an old clock, and its history would not replay.
  *
- * An unhandled rejection fails that query alone, and makes the worker forget the run. An error thrown inside the condition
- * would leave promise callbacks to run once the run is forgotten, and those end the worker.
+ * This is detected when the history has grown though the task's time and its stated history size have not. The size
+ * alone is not enough, since the task after a retried one can state the same size. The test server states no size.
+ *
+ * The error is thrown as an unhandled rejection, which fails only that query and makes the worker drop the run from its
+ * cache. If it were thrown inside the condition, promise callbacks would run after the run was dropped, and would crash
+ * the worker.
  */
 function failOvertakenQueries(): void {
   let before = { info: workflowInfo(), time: Date.now() };
@@ -95,19 +101,21 @@ function failOvertakenQueries(): void {
 }
 
 /**
- * An update that its validator refuses is left out of history. It still wakes the waits whose time is up, ahead of the
- * other events in its task, which a replay would not do. So while a wait may be due, the handler refuses it instead.
+ * Whether a bad update may be refused by its validator, which keeps the update out of history. Such an update still
+ * wakes any wait whose time is up, before the other events in its task. A replay has no such update, and would take the
+ * events in another order. So while a wait may be due, the handler refuses the update instead.
  */
 function mayRefuseInValidator(run: Run): boolean {
   return run.state.endedAt !== undefined || !run.isWorkOver();
 }
 
-/** More than any chain of waits in this workflow takes to come to rest. */
+/** More than the longest chain of waits in this workflow in which each one ends the next. */
 const ROUNDS_UNTIL_IDLE = 10;
 
 /**
- * A worker that has no cache merges an update into the task before it, if that gave no commands, while a replay keeps
- * the two apart. The commands come in the same order either way only if the update finds the workflow at rest.
+ * Lets everything else in the workflow run until it is waiting. If the task before an update gave no commands, a worker
+ * that does not have the run cached processes both together, while a replay processes them apart. The commands come in
+ * the same order either way only if the update is applied last.
  */
 async function untilWorkflowIsIdle(): Promise<void> {
   for (let round = 0; round < ROUNDS_UNTIL_IDLE; round++) await condition(() => true);

@@ -34,17 +34,22 @@ type Start<Value> = (activities: Activities, tail: LogTail) => Promise<Value>;
 /** How long a run with no deadline waits for its store. */
 const STORE_PATIENCE_MS = 10 * 60_000;
 
-/** A call's own timeout that ends this near a limit is a tie, which the limit wins. */
+/**
+ * If a call times out this close to the deadline or the reserve, it counts as cut by that limit, and is not retried.
+ */
 const TIE_MS = 300;
 
 const WORKER_LOST = 'Its worker was lost.';
 
-/** How long a run that is out of time waits for a look in its record. It is late already after an outage, and waits longer. */
+/**
+ * How long a run that is out of time waits for a read of its record. A run that an outage has already made late waits
+ * longer.
+ */
 const LOCAL_READ_MS = { least: 1000, most: 5000 };
 
 /**
- * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A cut has an
- * `outcome` if the activity did report, so that no other can follow.
+ * How one attempt at a model or tool call ended. `lost` means that its activity never reported. A `cut` has an
+ * `outcome` if the activity did report, in which case the record need not be searched for one.
  */
 export type Attempt<Outcome> =
   | { type: 'reported'; outcome: Outcome }
@@ -57,15 +62,19 @@ interface PlannedCall {
   id: CallId;
   /** The call's own timeout, and the run's limits on it as they are now. */
   bounds(this: void): CallBounds;
-  /** Whether to stop waiting, though the run is not over. `line` is where the work was to end when the activity was told. */
+  /**
+   * Whether to stop waiting, though the run is not over. `toldLimit` is the work limit as it was when the activity was
+   * scheduled.
+   */
   isCut(this: void, toldLimit: number | null): boolean;
   /** Set when the call waits for a rate limit, so that a late start does not mean that there was no worker. */
   isQueued?: boolean;
 }
 
 /**
- * Makes one attempt at a model or tool call, for which there must be time. The workflow retries, and not Temporal, so each
- * try is clamped afresh. When the deadline is extended, or the worker falls silent, another activity joins the same call.
+ * Makes one attempt at a model or tool call. The caller must have checked that there is time for it. The workflow
+ * retries, and not Temporal, so that each attempt's timeout fits the time that is left by then. If the deadline is
+ * extended, or the worker misses its heartbeats, another activity joins the same call.
  */
 export async function attemptCall<Outcome extends CallOutcome>(
   run: Run,
@@ -136,7 +145,8 @@ export async function attemptCall<Outcome extends CallOutcome>(
         : { type: 'cut' };
     }
 
-    // After an outage, an outcome and the deadline arrive together. The outcome counts if it was there first.
+    // After an outage, the workflow can get an outcome and the deadline's timer together. The outcome counts if the
+    // call finished before the deadline.
     const outcome = ended.value;
     const { type, startedAt, finishedAt } = outcome;
     if (!call.isQueued) run.noteOutage(scheduledAt, Math.min(startedAt, Date.now()));
@@ -151,8 +161,9 @@ export async function attemptCall<Outcome extends CallOutcome>(
 }
 
 /**
- * For a call that starts with `leftMs` to work in. If its worker dies, another needs half of that time to try again. A
- * host's queue has no other worker: the run waits for `attach`, which needs no missed heartbeat to take it over.
+ * The heartbeat timeout for a call that has `leftMs`. If the call's worker dies, that must be noticed while another
+ * worker still has half of the time to try again. A host's own queue has no other worker, and `attach` takes a run over
+ * without waiting for a missed heartbeat, so there the timeout is not shortened.
  */
 function heartbeatTimeoutMs({ policy, taskQueue }: Run, leftMs: number): number {
   if (HOST_QUEUE.test(taskQueue)) return policy.heartbeatTimeoutMs;
@@ -163,7 +174,10 @@ function hasTime(call: PlannedCall): boolean {
   return !hasPassed(call.bounds().limit, Date.now());
 }
 
-/** What an activity gives after another has joined its call, unless that is only the news that it was replaced or ran out. */
+/**
+ * The outcome of an activity whose call a later activity has joined. If the earlier activity only reports that it was
+ * replaced, or reaches its old timeout, this stays pending, so that the later one decides.
+ */
 function outcomeOfEarlierActivity(earlier: Promise<unknown>): Promise<unknown> {
   const never = new Promise<never>(() => {});
   return earlier.then(
@@ -179,8 +193,8 @@ function isClampTimeout(error: unknown): boolean {
 }
 
 /**
- * Reads the record for work that was not reported by its limit. A local activity adds no round with the server to a run's
- * end. Returns `undefined` if the store fails or is slow.
+ * Reads the record for work that was not reported in time. It uses a local activity, which adds no round trip to the
+ * server before the run's result. Returns `undefined` if the store fails or is slow.
  */
 export function readRecordLocally<Value>(
   run: Run,
@@ -192,7 +206,10 @@ export function readRecordLocally<Value>(
   return read(local).catch(() => undefined);
 }
 
-/** Whether to ask the record what was used by work that did not report. Earlier releases' histories have no such step. */
+/**
+ * Whether to read from the record the usage of a call or a child that did not report. It is behind a patch, since the
+ * histories of earlier releases have no such step.
+ */
 export function looksUpUsage(run: Run): boolean {
   return isMetered(run.policy) && patched('look-up-usage');
 }
@@ -213,7 +230,8 @@ async function awaitActivity<Value>(
   options: ActivityOptions,
   { isCut = () => false, isExtended = () => false }: Partial<Record<'isCut' | 'isExtended', () => boolean>> = {},
 ): Promise<ActivityEnd<Value> | { goesOn: Promise<Value> } | 'cut' | 'moved'> {
-  // Only a heartbeat can bring a cancellation. The test server has none, and hangs on one that crosses a completion.
+  // An activity learns of a cancellation only through a heartbeat. Activities on the test server send none, and that
+  // server hangs if a cancellation crosses a completion, so there the activity is abandoned.
   const cancellationType = ActivityCancellationType[options.heartbeatTimeout ? 'TRY_CANCEL' : 'ABANDON'];
   const { taskQueue } = run;
   const activities = proxyActivities<Activities>({ ...options, cancellationType, taskQueue });
@@ -237,7 +255,8 @@ async function awaitActivity<Value>(
 export async function runRecordActivity<Value>(run: Run, start: Start<Value>): Promise<{ value: Value } | undefined> {
   if (run.isOver()) return undefined;
   const scheduledAt = Date.now();
-  // The run's end ends the retries, so they need no bound of their own, which a moved deadline would outdate.
+  // A run with a deadline stops waiting for the activity when it ends, so the retries need no limit. A fixed limit
+  // would be wrong once the deadline was moved.
   const hasDeadline = timeLeft(run.state.deadline, scheduledAt) < Infinity;
   const ended = await awaitActivity(run, (activities) => run.log.send((tail) => start(activities, tail)), {
     startToCloseTimeout: '5s',
@@ -257,7 +276,10 @@ export async function runRecordActivity<Value>(run: Run, start: Start<Value>): P
   return undefined;
 }
 
-/** The same for a run that has been stopped: one try, within `mostMs` and the deadline. Returns `undefined` if it fails. */
+/**
+ * Like `runRecordActivity`, for a run that has been stopped: one try, within `mostMs` and the deadline. Returns
+ * `undefined` if it fails.
+ */
 export async function tryRecordActivityAtEnd<Value>(
   run: Run,
   start: Start<Value>,
@@ -293,7 +315,7 @@ export function describeFailure(error: unknown): string {
   return clip(rootMessage(error), 1000);
 }
 
-/** An activity puts the time in its heartbeats, and in its failure. */
+/** When a lost activity was last known to be alive. An activity puts the time in each heartbeat, and in its failure. */
 function lastAliveAt(cause: unknown): number | undefined {
   const detail =
     cause instanceof TimeoutFailure

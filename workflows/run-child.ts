@@ -20,7 +20,7 @@ import type { Origin } from './start-run.ts';
 export interface ChildOptions extends Origin {
   /** Whether to stop the child, though the run is not over. */
   isCut(this: void): boolean;
-  /** The next thing to pass on to the child, if there is one. `take` marks it as passed on. */
+  /** The next control to send to the child, if there is one. Call `take` to mark it as sent. */
   toPassOn?(this: void): { control: Control; take(): void } | undefined;
 }
 
@@ -60,7 +60,7 @@ export async function runChild(
     );
 
   const isDone = (): boolean => settled !== undefined || run.isOver() || isCut();
-  // A signal that overtook the start would be lost.
+  // A signal that reached Temporal before the child had started would be lost.
   await condition(() => hasStarted || isDone());
   while (!isDone()) {
     const next = toPassOn?.();
@@ -72,7 +72,8 @@ export async function runChild(
   }
 
   const isCutShort = settled === undefined;
-  // A last phase whose answer is in its record still completes its run, so the run's ending stays open until the look.
+  // A last phase that is cut may already have its answer in its record, and the run then completes. `cutReason` can fix
+  // the run's ending, so for a phase it is called only after the record has been read.
   const earlyReason = isCutShort && !(run.policy.savesWork && run.policy.phases) ? run.cutReason() : undefined;
   if (isCutShort) {
     started.then(() => getExternalWorkflowHandle(runId).signal(CUT_SIGNAL)).catch(() => {});
@@ -110,7 +111,10 @@ export async function runChild(
   };
 }
 
-/** A child whose store was slow ends with no hand-over. One that failed by itself has its error to report, and no more. */
+/**
+ * Whether the child's ending has all that there is to report, so that its record need not be read. A child whose store
+ * was slow ends without its handover. A child that failed by itself has only its error.
+ */
 function hasWholeReport(
   settled: { result: ChildResult } | { error: unknown } | undefined,
   isCutShort: boolean,
@@ -119,7 +123,7 @@ function hasWholeReport(
   return 'result' in settled ? !settled.result.provisional || settled.result.output !== null : !isCutShort;
 }
 
-/** A child that has just ended cannot be told, and need not be. */
+/** Signalling a child that has just ended fails. The child no longer needs the control, so the error is ignored. */
 async function signalControl(runId: string, control: Control): Promise<void> {
   await getExternalWorkflowHandle(runId)
     .signal(CONTROL, control)

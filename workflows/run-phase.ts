@@ -14,9 +14,10 @@ import type { Run } from './run.ts';
 const ADOPTION_GRACE_MS = 4000;
 
 /**
- * Runs the next phase, on its share of the time that is left: so what one does not use goes to those after it. A phase
- * that ends badly hands over what it has, and the last one's ending is the run's. A request to finish skips to that. In a
- * run of rounds, the last phase's answer is kept instead, and the phases may start again.
+ * Runs the next phase on its share of the time that is left, so time that one phase does not use goes to those after
+ * it. A phase that ends with no answer still reports its work to the next, and the run ends as its last phase does. A
+ * request to finish skips to the last phase. In a run of rounds, the last phase's answer is kept instead, and the
+ * phases may start again.
  */
 export async function runPhase(run: Run): Promise<void> {
   for (const message of run.state.inbox) run.emit({ type: 'message', ...message });
@@ -78,14 +79,15 @@ async function choosePhase(run: Run): Promise<{ turn: PhaseTurn; brief: Brief } 
 
   run.warn(brief.warnings);
   if (!brief.isDeclined) return { turn, brief };
-  // An answer that was written before the user's latest message is not the last word.
+  // If the user has sent a message since the answer was written, the last phase runs once more to take it into account.
   const hasNewMessage = run.state.round!.hasNewMessage || run.state.inbox.length > 0;
   return hasNewMessage ? { turn: { ...turn, index: phases.length - 1 }, brief } : undefined;
 }
 
 /**
- * A phase would judge `'auto'` by its own share of the budget, and not by the whole. In a later round it writes no draft,
- * which would replace a whole answer with a part of one.
+ * Whether a phase writes drafts. `'auto'` is resolved here, since a phase would go by its own share of the budget and
+ * not by the whole. In a later round a phase writes no draft, because that would replace a whole answer with a part of
+ * one.
  */
 function draftSettingOf({ policy, state }: Run, { round }: PhaseTurn): boolean | undefined {
   if (round > 1) return false;
@@ -111,8 +113,9 @@ async function endRound(run: Run, ended: EventBody, result: ChildResult | undefi
 }
 
 /**
- * Makes the phase's `answer`, or else its own draft, the draft of the run. A cancelled run has no output, so an answer
- * that a cancellation overtakes still becomes its draft: as the phase wrote it, if the agent's `report` cannot be had.
+ * Makes the phase's `answer`, or else its draft, the draft of the run. A cancelled run has no output, so if it is
+ * cancelled just as a phase answers, that answer still becomes its draft. If the agent's `report` cannot run in time,
+ * the draft is the answer as the phase wrote it.
  */
 async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Promise<void> {
   const { runId: phaseId, agent: phase, draft, endedAt } = result;
@@ -120,7 +123,8 @@ async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Pro
     activities.timeboxAdoptDraft({ tail, agent: run.state.agent, phaseId, phase, answer, now: Date.now() });
   let adopted = (await runRecordActivity(run, adopt))?.value;
   if (!adopted && answer && run.state.stop?.reason === 'cancelled') {
-    // Readers look for the whole of an abridged draft in a file that only the activity writes.
+    // Only the activity writes the file with a long draft's whole text. Without that file, an abridged draft could not
+    // be read.
     adopted = (await tryRecordActivityAtEnd(run, adopt, ADOPTION_GRACE_MS)) ?? (answer.abridged ? undefined : answer);
   }
   if (!adopted) return;
@@ -130,7 +134,7 @@ async function adoptDraft(run: Run, result: ChildResult, answer?: RunTexts): Pro
   run.emit({ type: 'draft_written', output, abridged, step: run.state.steps, writtenAt });
 }
 
-/** The user's messages, and a request to finish, are for the phase that is running. */
+/** Passes the user's messages, and a request to finish, on to the phase that is running. */
 function controlsToPassOn(run: Run): ChildOptions['toPassOn'] {
   let knowsToFinish = run.state.finishing;
   return () => {

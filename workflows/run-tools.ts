@@ -14,8 +14,8 @@ import type { Run } from './run.ts';
 const TOO_DEEP = 'Sub-agents cannot go any deeper. Do this part yourself.';
 
 /**
- * Gives each of a step's calls its one result. They start in call order, `maxConcurrentTools` at a time, and one that
- * waits for approval holds no other up.
+ * Runs a step's tool calls, and logs exactly one result for each. They start in the order in which the model made them,
+ * `maxConcurrentTools` at a time. A call that waits for approval does not hold up the others.
  */
 export async function runTools(run: Run): Promise<void> {
   const inSlot = limitConcurrency(run.policy.maxConcurrentTools);
@@ -73,7 +73,8 @@ async function runTool(run: Run, call: OpenCall): Promise<EventBody> {
     );
     if (tried.type === 'cut') return cut();
     if (tried.type === 'reported') return endedEventOf(run, call, tried.outcome);
-    // The reserve is for the answer, not for finding out what became of a tool.
+    // The call's activity was lost. Finding out what became of the call takes time, which must not come out of the
+    // reserve.
     if (isCut()) return cut();
 
     const found = await runRecordActivity(run, (activities, tail) =>

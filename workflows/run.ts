@@ -27,7 +27,10 @@ export class Run {
   texts: RunTexts = {};
   /** The store's latest error, until it takes a write again. It is in no event, since no event could be stored. */
   storeError?: string;
-  /** Set when the deadline has passed and the run's one call has said that it was cut. No event can change that ending. */
+  /**
+   * Set when the deadline has passed and the run's only open call has reported that it was cut. No later event can
+   * change that ending.
+   */
   isEndCertain = false;
   /** What queries show between the run's ending and its result. */
   #lastOpenState?: RunState;
@@ -77,7 +80,10 @@ export class Run {
     this.clock.observe();
   }
 
-  /** Ends the log. Queries go on showing the run as it was, since the ending's texts are still to come. */
+  /**
+   * Adds the events that end the log. Queries go on showing the run as open until `conclude`, since the ending's texts
+   * have yet to be read.
+   */
   end(events: EventBody[]): void {
     this.#lastOpenState = this.#state;
     for (const event of events) this.emit(event);
@@ -115,13 +121,13 @@ export class Run {
     this.#state = { ...this.#state, progressAt: Date.now() };
   }
 
-  /** Records that nobody worked on the run between two instants, if they are far enough apart to matter. */
+  /** Logs that no worker worked on the run between two instants, if they are far enough apart to matter. */
   noteOutage(from: number, to: number = Date.now()): void {
     const newMs = to - Math.max(from, this.#state.time.lastOutage?.to ?? 0);
     if (newMs >= LEAST_OUTAGE_MS) this.emit({ type: 'outage', from, to });
   }
 
-  /** Proposes an ending that came about at `at`. The first stands. */
+  /** Sets why the run ends, unless that is already set. `at` is when the cause came about. */
   stop(proposed: StopCause, at: number = Date.now()): void {
     if (this.#state.stop) return;
     const cause = decideStop(this.#state, proposed, at);
@@ -142,7 +148,10 @@ export class Run {
     return this.isOver() || lastTurnReason(this.#state, Date.now()) !== undefined;
   }
 
-  /** Why a call is being cut. If that ends the run, the ending is fixed now, while the call still shows its stage. */
+  /**
+   * Why a call is being cut. If a time limit has ended the run, the run is stopped here, while the call is still open,
+   * so that the ending names what the run was waiting for.
+   */
   cutReason(): CutReason {
     const due = dueCause(this.#state, Date.now());
     if (due) this.stop(due);
@@ -152,7 +161,8 @@ export class Run {
   /** Waits for `isDone`, the instant `until` or the end of the run, whichever comes first. */
   async waitUntil(isDone: () => boolean, until: number | null = null): Promise<void> {
     const ready = (): boolean => isDone() || this.isOver();
-    // The deadline has a timer already, and the test server hangs if a twin is cancelled just as it fires.
+    // The deadline already has a timer. A second timer for the same instant would be cancelled just as it fired, and
+    // the test server hangs on that.
     const isDeadline = (): boolean => until !== null && until === this.#state.deadline;
     if (isDeadline()) await condition(() => ready() || !isDeadline());
     if (until === null) await condition(ready);
@@ -164,12 +174,16 @@ export class Run {
   }
 }
 
-/** A worker that seems to be ahead of the server by less than this may only have been slow to start on its tasks. */
+/**
+ * If the worker's clock seems to be ahead of the server's by less than this, the worker may only have been slow to
+ * start its tasks.
+ */
 const USUAL_DELAY_MS = 2000;
 
 /**
- * The server's time, for queries. A query is given no time of its own: `Date.now()` stands at the last workflow task, and
- * the worker's clock may be off. Each task that this worker does live shows by how much. Nothing but a query may read it.
+ * Estimates the server's time, for queries. In a query, `Date.now()` returns the time of the last workflow task, which
+ * may be long ago. The worker's own clock runs on but may be wrong, so each live task is used to measure its error.
+ * Only queries may read this clock, since it is not the same in a replay.
  */
 class QueryClock {
   #serverAheadMs = -Infinity;

@@ -56,7 +56,8 @@ export function startRun(input: RunInput, origin: Origin | undefined): Carried {
   if (prompt && !messages) batch.push({ type: 'message', kind: 'prompt', text: prompt, at });
 
   const state = { ...initialState(started), prompt: promptStart(prompt) };
-  // A host's own memo already tells a client all that it needs, and a change of the memo is costly to the server.
+  // A run that a host started already has all that a client needs in its memo, and changing a memo is costly for the
+  // server.
   if (!origin?.isHosted) upsertMemo(memoFor(state));
   return { state, log: { length: 1, batches: [batch] } };
 }
@@ -78,15 +79,18 @@ export async function openRun(run: Run, origin: Origin | undefined): Promise<voi
 }
 
 /**
- * On a host's own queue the worker that has the workflow has the agent too, so a local activity saves a round with the
- * server. It runs before the server accepts this task, and so may store only the first batch, which is the same at
- * every try.
+ * Whether a local activity may open the run, which saves a round trip to the server. On a host's own queue, the worker
+ * that has the workflow has the agent too. But a local activity runs before the server accepts this workflow task, and
+ * the task may be tried again. So it may store only the first batch, which is the same at every try.
  */
 function mayOpenLocally({ log, state, taskQueue }: Run): boolean {
   return taskQueue === workflowInfo().taskQueue && state.resumes === undefined && log.isAtStart;
 }
 
-/** Returns `undefined` if it fails or is slow. An ordinary activity then takes over, which can be retried and cut. */
+/**
+ * Returns `undefined` if the local activity fails or is slow. An ordinary activity, which can be retried and cut, then
+ * opens the run.
+ */
 function openLocally<Value>(
   run: Run,
   open: (activities: Activities, tail: LogTail) => Promise<Value>,

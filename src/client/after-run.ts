@@ -8,10 +8,15 @@ import { describeWorkflow, isOpen, type Description } from './run-description.ts
 import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
-/** The longest is below the first wait between two attempts at a delivery, so that a poll falls in that wait. */
+/**
+ * The longest pause is shorter than the first wait between two attempts at a delivery, so that no such wait is missed.
+ */
 const POLL_MS = { first: 20, longest: 500 };
 
-/** Whether a run's hooks wait for a worker, a server or a store to come back. A worker that is only slow goes on to them. */
+/**
+ * Whether a run's hooks cannot start until a worker, the server or the store comes back. That is not so if the worker
+ * is only slow.
+ */
 export function areHooksHeldUp({ provisional, workerUnavailable, storeError }: RunStatus<unknown>): boolean {
   return provisional === true && (workerUnavailable === true || storeError !== undefined);
 }
@@ -41,8 +46,9 @@ export async function awaitHooksButNotRetries({ client, record, runId }: RunSour
 }
 
 /**
- * The record cannot tell this: just after `attach` it still says `retrying`, though an attempt is on its way. A workflow
- * that has begun and has no task pending is waiting for a timer, and this one has no timer but a delivery's.
+ * Whether a delivery is waiting for its next attempt. The record cannot tell: just after `attach` it still says
+ * `retrying`, though an attempt is about to start. But a workflow that has begun and has no task or activity pending
+ * must be waiting for a timer, and this workflow's only timer is the delivery's.
  */
 function isBetweenAttempts({ historyLength, raw }: Description): boolean {
   return historyLength > 2 && !raw.pendingWorkflowTask && !raw.pendingActivities?.length;

@@ -11,15 +11,21 @@ import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 import { within } from './within.ts';
 
-/** Most results come within this long of the deadline, and nothing is asked for them. */
+/** Most results come within this long after the deadline, so until then no request is made to check on the run. */
 const GRACE_MS = 100;
-/** How long a sign of life may take, and how often one is asked for. A worker that has given one then has twice as long. */
+/**
+ * Past the deadline, the run is asked for a sign of life this often, and has this long to give the first. Later signs
+ * may take twice as long.
+ */
 const ROUND_MS = 250;
-/** A sign that comes this quickly spares the reading of the record. */
+/** If the first sign of life comes this quickly, the record is not read at all. */
 const QUICK_SIGN_MS = 50;
-/** A run that is alive and has not ended after these, 3 s in all, is stuck. */
+/** A run that still gives signs of life after this many rounds, 3 s in all, is taken to be stuck. */
 const MOST_ROUNDS = 12;
-/** The store's time for its first answer, which runs beside the round, and then for the rest. */
+/**
+ * How long the store may take over its first answer, and then over the rest. The first is awaited together with the
+ * sign of life.
+ */
 const STORE_LIMITS = { firstMs: 280, restMs: 600 };
 const RETRY_PAUSE_MS = 500;
 
@@ -30,16 +36,17 @@ const RETRY_PAUSE_MS = 500;
 const RECHECK_MS = { record: 500, memo: 2000, perWait: 200 };
 
 /**
- * With this many of a process's waits past their deadlines at once, runs are falling due faster than they can be ended.
- * A request about each would add to that queue, so a caller who has waited `afterMs` is answered from the record alone.
- * The reads queue up too, so a store that answers at all is given longer.
+ * If this many waits in one process are past their deadlines, runs are falling due faster than workers can end them.
+ * Asking Temporal about each would add to the load, so a caller who has waited `afterMs` is answered from the record
+ * alone. Those reads queue up too, so a store that answers at all is given longer.
  */
 const BACKLOG = { waits: 20, afterMs: 600, storeLimits: { firstMs: 350, restMs: 3000 } };
 
 /**
- * Temporal ends a long poll every 20 s and the client makes another, so 5,000 waits would make 250 requests a second.
- * A wait beyond the first hundred therefore relies on the process's own worker to tell it of the end. No worker hears of a
- * termination, so the waits also ask after their runs, twenty times a second in all.
+ * Temporal ends a long poll every 20 s and the client makes another, so 5,000 waits would make 250 requests a second. A
+ * wait beyond the first hundred therefore relies on the process's own worker to say when its run ends. A worker is not
+ * told when a workflow is terminated, so such waits also ask Temporal about their runs, twenty times a second between
+ * them.
  */
 const LONG_POLLS = { most: 100, askAfterMsPerWait: 50 };
 /** Temporal's client keeps each long poll in memory for as long as its abort signal lives, so the signal is replaced. */
@@ -48,7 +55,10 @@ const RENEW_SIGNAL_MS = 2 * 60_000;
 const waits = { all: 0, overdue: 0 };
 let backlogSeenAt = -Infinity;
 
-/** Reads the result from the witness that ended the wait. The reading is not part of the race, so nothing overtakes it. */
+/**
+ * Reads the result once the wait is over. The reading is kept out of the race between the two waits, so that a slow
+ * read of Temporal's result does not lose to the record's provisional one.
+ */
 type ReadResult = () => Promise<RunStatus<unknown>>;
 
 /** Waits for a run's end through outages, and gives what the record holds if the deadline passes with no worker or server. */
@@ -139,7 +149,10 @@ async function untilDue(source: RunSource, signal: AbortSignal): Promise<void> {
   }
 }
 
-/** Waits for as long as an overdue run shows signs of life. Returns `undefined` if its deadline has been moved on. */
+/**
+ * Waits for as long as a run that is past its deadline shows signs of life. Returns `undefined` if the deadline turns
+ * out to have been extended.
+ */
 async function watchOverdue(source: RunSource, signal: AbortSignal): Promise<ReadResult | undefined> {
   const from = Date.now();
   const sleepUntil = (instant: number): Promise<void> => systemClock.sleep(instant - Date.now(), signal);
@@ -174,8 +187,9 @@ async function watchOverdue(source: RunSource, signal: AbortSignal): Promise<Rea
 }
 
 /**
- * Resolves if there is reason to wait on, and otherwise stays pending. A worker in this process needs only its server.
- * Once patience has run out, the only reason is that the workflow itself has time left, as when this clock is ahead.
+ * Resolves if the run is worth waiting for, and otherwise stays pending. If its worker is in this process, only the
+ * server has to answer. Once `isPatient` is false, it resolves only if the workflow says that it has time left, as when
+ * this machine's clock is ahead.
  */
 async function signOfLife(source: RunSource, isPatient: boolean): Promise<true> {
   const { client, runId } = source;
@@ -185,8 +199,9 @@ async function signOfLife(source: RunSource, isPatient: boolean): Promise<true> 
 }
 
 /**
- * The same from Temporal alone, which also brings the memo's deadline. A worker whose event loop is held by an agent's
- * `report` answers no query, but has scheduled an activity since the deadline. That is a sign only the first time.
+ * Like `signOfLife`, but asks only Temporal, which also refreshes the deadline from the memo. A worker whose event loop
+ * is blocked by an agent's `report` answers no query, but has scheduled an activity since the deadline. That counts as
+ * a sign of life in the first round only.
  */
 async function signInTemporal(source: RunSource, isFirstRound: boolean): Promise<true | 'closed'> {
   const description = await source.describe().catch(never);
@@ -201,7 +216,10 @@ function never(): Promise<never> {
   return new Promise(() => {});
 }
 
-/** Waits that are answered leave the count, so a backlog is taken to last a moment longer than it is seen. */
+/**
+ * Whether too many waits are overdue. The count falls as they are answered, so a backlog is taken to last a little
+ * longer than it is seen.
+ */
 function hasBacklog(): boolean {
   const now = Date.now();
   if (waits.overdue >= BACKLOG.waits) backlogSeenAt = now;

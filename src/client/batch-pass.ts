@@ -15,7 +15,10 @@ import { RunHandle } from './run-handle.ts';
 import type { RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
 
-/** Temporal's timers are no finer than this, and a shorter share would cut every run and answer none. */
+/**
+ * The least time that an input is given. Temporal's timers are no finer than this, so with less every run would be cut
+ * before it answered.
+ */
 export const LEAST_SHARE_MS = 1000;
 const RETRY_PAUSE_MS = 500;
 /** How long past the batch's deadline a start may go unanswered, as by a server that is paused. */
@@ -28,7 +31,10 @@ export interface BatchRunner {
   store: Store;
   /** Starts a run of the batch's agent, or attaches to the one that has the id. */
   start(options: RunOptions & { id: string }): Promise<RunHandle<unknown>>;
-  /** Set if the agent's hooks need this process, so that those which a crash left are run. */
+  /**
+   * Set if the agent's hooks run in this process. Ended runs are then attached, so that hooks which a crash interrupted
+   * are run.
+   */
   runsHooks?: boolean;
   /** Aborts, with the error to report, when no more can be done in this process. */
   closed?: AbortSignal;
@@ -114,14 +120,15 @@ export class BatchPass {
     await Promise.all([...this.#open].map(cancelUnlessEnded));
   }
 
-  /** Gives an input its run, and another for as long as each is cut short through no fault of its own. */
+  /** Runs an input, and runs it again for as long as `#getsAnotherRun` says so. Returns the best outcome. */
   async #runInput(index: number, { isNew }: { isNew: boolean }): Promise<Outcome> {
     let best: RunResult<unknown> | undefined;
     let worked: string | undefined;
     for (let attempt = 0; ; attempt++) {
       const result = await this.#inSlot(attempt, async (releaseAt) => {
         const isFirstStart = isNew && attempt === 0;
-        // Counted before any wait, since the inputs of a wave take their turns together.
+        // This is counted before any `await`, since several inputs get their slots at once and each must see its own
+        // count.
         const behind = isFirstStart ? --this.#waiting : this.#waiting;
         const refusal = isFirstStart ? await this.#refuseOrMarkStarted(index) : undefined;
         const started = refusal ?? (await this.#start(index, { attempt, behind, resume: worked }));
@@ -130,7 +137,8 @@ export class BatchPass {
         return this.#awaitRun(started.run);
       });
       if ('kind' in result) return best ? outcomeOfRun(best) : result;
-      // A run that was cut because this process stopped working on it is for the next process to decide on.
+      // If this process is closing, that may be why the run was cut. Its outcome is left for the next process to
+      // decide.
       this.#runner.closed?.throwIfAborted();
       if (!best?.draft || result.draft || result.status === 'completed') best = result;
       if (!(await this.#getsAnotherRun(index, attempt, result))) {
@@ -171,9 +179,10 @@ export class BatchPass {
   }
 
   /**
-   * Whether a run was cut short through no fault of its own. A process that is down for a minute loses the shares of the
-   * runs in flight, though the batch may have an hour left. Such an input gets another run. So does one that was
-   * cancelled with its batch, and one that spent its share waiting for a rate limit to let its first request through.
+   * Whether an input gets another run, because its last was cut short through no fault of its own. If the process is
+   * down for a minute, the runs in flight lose their shares, though the batch may have an hour left. The same goes for
+   * a run that was cancelled with its batch, and for one that spent its share waiting for a rate limit before its first
+   * step.
    */
   async #getsAnotherRun(index: number, attempt: number, result: RunResult<unknown>): Promise<boolean> {
     const { reason, startedAt, steps, time } = result;
@@ -213,7 +222,7 @@ export class BatchPass {
         const reserveMs = typeof options.reserve === 'number' ? options.reserve : 0;
         const isShareOver = hasPassed(options.deadline?.getTime() ?? null, Date.now() + reserveMs);
         if (code === 'invalid_input' && !isShareOver) return outcomeWithoutRun(code, rootMessage(error));
-        // `run_state` is for a run to resume whose end was provisional, and which its worker has yet to close.
+        // `run_state` means that the run to resume had only a provisional ending, and its worker has yet to close it.
         const isPassing = code === 'invalid_input' || code === 'run_state' || isUnreachable(error) || isOutage(error);
         if (!isPassing) throw error;
         if (isLate || this.#isStopped) {

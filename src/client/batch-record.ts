@@ -29,9 +29,9 @@ export interface InputEnding {
 }
 
 /**
- * What the store holds of one pass over a batch's inputs: a retry or a restart is the next pass. It names runs, and holds
- * no prompt and no answer, so removing a run removes all of those. Every file is settled, so processes that work on one
- * batch agree with no lock.
+ * What the store holds of one pass over a batch's inputs. A retry or a restart is the next pass. It holds the ids of
+ * runs and no prompts or answers, so removing a run removes all of its text. Every file is written once and the first
+ * writer wins, so processes that work on one batch agree without a lock.
  */
 export class BatchRecord {
   readonly plan: StoredPlan;

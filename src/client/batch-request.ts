@@ -11,7 +11,7 @@ import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
 import { instantText, prepareRun, type RunOptions } from './run-options.ts';
 
-/** The labels that say which batch a run is of, and the place of its input there. */
+/** The labels that say which batch a run belongs to, and the index of its input. */
 export function batchLabels(batch: string, index: number): Record<string, string> {
   return { [BATCH_LABEL]: batch, [BATCH_INDEX_LABEL]: String(index) };
 }
@@ -22,7 +22,7 @@ export function placeInBatch(labels: Record<string, string> = {}): { batch: stri
   return batch === undefined || index === undefined ? undefined : { batch, index };
 }
 
-/** A batch keeps every result in memory. */
+/** The most inputs in one batch. A batch keeps every result in memory. */
 export const MAX_BATCH_INPUTS = 10_000;
 
 const DEFAULT_CONCURRENCY = 8;
@@ -51,9 +51,9 @@ export interface BatchOptions<Context = unknown> extends Pick<RunOptions, 'reser
    * (`'retry'`), or run them all (`'restart'`). A batch that is not over is always carried on. Default: `'replay'`.
    */
   ifEnded?: 'replay' | 'retry' | 'restart';
-  /** For the inputs that have none of their own. */
+  /** The context for the inputs that have none of their own. */
   context?: Context;
-  /** For every run, under an input's own. */
+  /** Labels for every run. An input's own label wins if it has the same key. */
   labels?: Record<string, string>;
 }
 
@@ -71,8 +71,9 @@ export interface BatchRequest {
 }
 
 /**
- * Checks a batch before anything starts. A fault of the whole batch throws, and a fault of one input becomes its task.
- * `sources` is whatever else decides the answers and cannot be read from the agent, such as the documents' paths.
+ * Checks a batch before anything starts. It throws for a fault of the whole batch, while a fault of one input only
+ * fails that input. `sources` is anything else that decides the answers and cannot be read from the agent, such as the
+ * documents' paths.
  */
 export function prepareBatch(
   agent: Agent | string,
@@ -162,8 +163,8 @@ function checkBatchLabels(labels: Record<string, string> | undefined): void {
 }
 
 /**
- * What can be read of an agent that decides its answers. Someone who edits the instructions and runs the same program
- * again wants new answers, and would otherwise be given the old ones.
+ * The settings of an agent that go into a batch's fingerprint. Someone who edits the instructions and runs the same
+ * program again wants new answers, and would otherwise get the old batch's.
  */
 function fingerprintFieldsOf(agent: Agent | string): unknown {
   if (typeof agent === 'string') return agent;

@@ -16,7 +16,10 @@ interface BatchTally {
   approvals: number;
 }
 
-/** For each of `runs` that is of a batch, by its id: the tally of that batch. Ended runs are counted from the index alone. */
+/**
+ * Maps the id of each of `runs` that belongs to a batch to the tally of that batch. Ended runs are counted from the
+ * index alone.
+ */
 export async function tallyBatches(
   { client, store }: { client: Client; store: Store },
   runs: RunStatus<unknown>[],

@@ -11,7 +11,7 @@ import type { BatchResult, Outcome } from './batch-result.ts';
 /** Where a batch stands, as this process sees it. Instants are ISO strings. */
 export interface BatchStatus {
   id: string;
-  /** Like `deadline`, it is that of the call that began the batch. */
+  /** When the batch began. This and `deadline` do not change when a later call carries the batch on. */
   startedAt: string;
   deadline: string | null;
   /** How many inputs there are. */
@@ -32,8 +32,8 @@ interface OpenedPass {
 }
 
 /**
- * Many inputs under one deadline. It works from the moment that it is made, whether or not anyone reads it. Iterate it for
- * the results in the order in which they end, or await `results()` for all of them.
+ * Many inputs under one deadline. Runs start as soon as the batch is created, whether or not anyone reads it. Iterate
+ * it for the results in the order in which they end, or await `results()` for all of them.
  */
 export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>> {
   /** Every run of the batch has it as its label `batch`. */
@@ -60,7 +60,7 @@ export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>
       this.stop();
       this.#wakeWaiters();
     });
-    // A failure shows to whoever reads the batch.
+    // A failure is thrown to whoever reads the batch, and must not be an unhandled rejection until then.
     this.#done.catch(() => {});
   }
 
@@ -83,6 +83,7 @@ export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>
     return this.#results.toSorted((a, b) => a.index - b.index);
   }
 
+  /** Where the batch stands now. */
   async status(): Promise<BatchStatus> {
     const { record, progress, found, pass } = await this.#opened;
     const { startedAt, deadline } = record.plan;
@@ -148,7 +149,8 @@ async function openPass(runner: BatchRunner, request: BatchRequest): Promise<Ope
     const isOver = hasAllResults || hasPassed(latest.plan.deadline, Date.now());
     if (!isOver || ifEnded === 'replay') return { record: latest, progress, found: isOver ? 'ended' : 'unfinished' };
 
-    // This starts nothing, since the pass is over. It ends the runs that a crash left open, and finds the answers.
+    // The old pass is over, so running it starts nothing new. It ends the runs that a crash left open, and collects the
+    // answers to keep.
     await new BatchPass(runner, request, latest).run(progress, (index, outcome) => {
       if (ifEnded === 'retry' && outcome.kind === 'answer') kept[index] = outcome.run.runId;
     });
@@ -171,7 +173,10 @@ function otherBatchError(id: string): TimeboxError {
   );
 }
 
-/** An input whose context is refused is found before any run starts, so that no time is set aside for it. */
+/**
+ * Checks an input's context against the agent's schema before any run starts, so that no time is set aside for an
+ * invalid input.
+ */
 async function checkContext(agent: Agent | string, task: BatchTask): Promise<BatchTask> {
   if (typeof agent === 'string' || 'error' in task) return task;
   try {

@@ -12,7 +12,7 @@ export async function statusWithChildren(source: RunSource): Promise<RunStatus<u
   return withChildren(source, await source.status());
 }
 
-/** The same, for a caller that has the run's own `status`. */
+/** Like `statusWithChildren`, for a caller that already has the run's own `status`. */
 export async function withChildren(source: RunSource, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
   const running = status.toolCalls.filter(({ runId, state }) => runId !== undefined && state === 'running');
   const children = (await Promise.all(running.map((call) => statusOfChild(source, call)))).flat();

@@ -15,7 +15,7 @@ export interface ConnectOptions {
   home?: string;
   /** Default: `TIMEBOX_STORE`, else a directory under `home`. */
   store?: Store;
-  /** Told of slow set-up, such as the first download of Temporal's server. */
+  /** Called with a line of text during slow set-up, such as the first download of Temporal's server. */
   onProgress?: (line: string) => void;
 }
 

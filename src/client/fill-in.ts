@@ -5,11 +5,13 @@ import type { RunRecord } from '../store/run-record.ts';
 import { readSummary, summarize, type Summary } from '../store/run-summary.ts';
 import { within } from './within.ts';
 
-/** A store that is slow or out of reach must not cost the caller what Temporal knows. */
+/** If the store takes longer than this, or fails, the caller gets Temporal's copy as it is. */
 const STORE_TIMEOUT_MS = 3000;
-/** The workflow of a provisional result has already waited for the store in vain. */
+/** For a provisional result the workflow has already waited for the store in vain, so the wait here is shorter. */
 const TIMEOUT_IF_PROVISIONAL_MS = 600;
-/** A reply is stamped by its worker, and so can seem a little later than the ending that it brought about. */
+/**
+ * A reply's time comes from its worker's clock, and so can seem a little later than the ending that the reply caused.
+ */
 const CLOCK_NOISE_MS = 500;
 
 /** Temporal keeps a result as its worker gave it, and those of the first release lack these fields. */
@@ -49,7 +51,7 @@ async function withRecord(record: RunRecord, status: RunStatus<unknown>): Promis
   if (status.endedAt === null) return filled;
 
   const isSealed = stored.state.endedAt !== undefined;
-  // A store that failed may never have got the answer. The copy's then stands, though it may be cut short.
+  // If the store failed, it may never have got the answer. Temporal's copy is then used, though it may be cut short.
   const output = recorded.reason === status.reason ? recorded.output : null;
   const texts =
     (output ?? status.output) === null
@@ -62,8 +64,8 @@ async function withRecord(record: RunRecord, status: RunStatus<unknown>): Promis
 }
 
 /**
- * The record's status, with an ending if the workflow has one. It is not given the workflow's cause, since a log that is
- * ended as completed must have the answer.
+ * The status that the record gives, ended if the workflow has ended. A log with no end is ended as cancelled, and not
+ * with the workflow's cause: ending it as completed would make the reader require an answer that the record may lack.
  */
 function readAsFarAs(record: RunRecord, stored: Summary, status: RunStatus<unknown>): Promise<RunStatus<unknown>> {
   if (status.endedAt === null) return statusFromSummary(record, stored);

@@ -42,8 +42,8 @@ export async function* followEvents(source: RunSource, options: FollowOptions): 
 }
 
 /**
- * The same, with `pause` each time that it has given all that there is. Unless `withPastText` is set, it leaves out the
- * text of the calls that were over before it started, which costs two reads for each.
+ * Like `followEvents`, but yields `pause` each time that it has caught up. Unless `withPastText` is set, it leaves out
+ * the text of the calls that were over before it started, which would cost two reads for each.
  */
 export async function* followEventsWithPauses(
   source: RunSource,
@@ -107,7 +107,8 @@ export async function* followLog(
         if (events.at(-1)?.type === 'run_ended') return;
         given += events.length;
       } else {
-        // A workflow that was terminated writes no terminal event. A slow server must not hold up the run's text.
+        // A terminated workflow never logs `run_ended`, so Temporal is asked whether the run is closed. The answer is
+        // not awaited, so that a slow server does not hold up the run's text.
         if (Date.now() >= askAt) {
           askAt = Infinity;
           const asking = askIfClosed(source, { hasLog: batches > 0 });
@@ -140,7 +141,8 @@ async function askIfClosed(
     return rootMessage(error) === 'Channel has been shut down' ? 'disconnected' : 'unreachable';
   });
   if (seen === 'disconnected') return seen;
-  // A run may start just after Temporal has said that it knows none. Its new log would then pass for one that was left behind.
+  // The run may have started just after Temporal said that it has no such run. Its new log must not be taken for that
+  // of a run which Temporal has forgotten.
   if (seen === undefined && !hasLog) {
     if ((await source.record.countBatches()) > 0) return 'open';
     throw unknownRun(source.runId);
@@ -148,7 +150,10 @@ async function askIfClosed(
   return seen === 'unreachable' || isOpen(seen) ? 'open' : { closed: seen };
 }
 
-/** A run's context is for its agent's code. Its events are passed on to browsers and logs. */
+/**
+ * Leaves the run's context out of an event. The context is for the agent's code, and events are often passed on to
+ * browsers and logs.
+ */
 function withoutContext(event: LogEvent): LogEvent {
   if (event.type !== 'run_started') return event;
   const { context: _, ...started } = event;

@@ -22,7 +22,7 @@ interface TreeListener {
 interface Branch {
   offset: string;
   isBehind: boolean;
-  /** Set once its parent has had its result. If it has no record by then, it never will. */
+  /** Set once the parent has logged this child's result. If the child has no record by then, it never will. */
   isAwaited: boolean;
   onPause?(): void;
 }

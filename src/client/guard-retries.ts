@@ -9,12 +9,12 @@ const CANCELLED = 1;
 const guarded = new WeakSet<Interceptor>();
 
 /**
- * Lets a connection be closed while one of its requests waits to be retried.
+ * Makes it safe to close a connection while one of its requests waits to be retried.
  *
- * Temporal's client retries from a timer that nothing can cancel. On a closed connection the retry throws where nothing
- * can catch it, and ends the process. A caller who is answered from the record leaves such requests behind, and may well
- * close next. The connection can be the user's own, so its interceptors are wrapped in place. They do all that they did,
- * and a retry that would have thrown fails its request.
+ * Temporal's client retries from a timer that cannot be cancelled. On a closed connection the retry throws where
+ * nothing can catch it, and the process crashes. That is likely here: a caller who was answered from the record leaves
+ * such requests behind, and may close the connection next. The connection can be the user's own, so its interceptors
+ * are wrapped in place. They work as before, except that a retry which would have thrown fails its request.
  */
 export function guardRetries(client: Client): void {
   const interceptors = (client.connection as Partial<Connection>).options?.interceptors ?? [];

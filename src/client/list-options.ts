@@ -78,7 +78,7 @@ export function parseListOptions(options: ListOptions): ListQuery {
   };
 }
 
-/** A place in the list as text, which holds good when its run has been removed. */
+/** A position in the list as text. Unlike a run's id, it still works after that run has been removed. */
 export function cursorOf({ runId, startedAt }: Pick<RunStatus, 'runId' | 'startedAt'>): string {
   return `${Date.parse(startedAt)}:${runId}`;
 }

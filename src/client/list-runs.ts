@@ -39,7 +39,7 @@ type Workflows = Map<string, ListedWorkflow & { isRunning: boolean }>;
  */
 export async function listRuns(client: Client, store: Store, query: ListQuery): Promise<RunStatus<unknown>[]> {
   const index = RunIndex.of(store);
-  // Temporal goes first. A run that ends between the two looks is then in the one or the other.
+  // Temporal is asked before the index is read. A run that ends between the two is then found in at least one of them.
   const listed = await listIfReachable(client, index);
   const workflows: Workflows = listed ?? new Map();
   const recorded = (await index.entries()).filter(({ agent }) => agent !== undefined);
@@ -81,7 +81,10 @@ export async function listRuns(client: Client, store: Store, query: ListQuery): 
   return isRenewed ? listRuns(client, store, query) : page.slice(0, query.limit);
 }
 
-/** A batch's first run stands for it, so that its place in the list stays the same while it goes on. */
+/**
+ * Keeps only the first run of each batch, so that the batch's position in the list does not change as more of its runs
+ * start.
+ */
 function withBatchesFolded(entries: IndexEntry[]): IndexEntry[] {
   const oldestLast = entries.toSorted(newestFirst);
   return [...new Map(oldestLast.map((entry) => [placeInBatch(entry.labels)?.batch ?? entry, entry])).values()];
@@ -115,7 +118,8 @@ async function listWorkflows(client: Client): Promise<Workflows> {
       const payload = encoded?.fields?.[MEMO_FIELD];
       const ours = payload && (await decodePayload(client, payload).catch(() => null));
       if (ours === null || isChildId(workflowId) || (workflows.get(workflowId)?.startTime ?? 0) > startTime) continue;
-      // A host works on its runs from their start, and so leaves their memo as it is.
+      // A run that a host started never gets `startedAt` in its memo, though a worker has had it from the start. It is
+      // added here, so that the run is not taken for one that no worker saw.
       const started = HOST_QUEUE.test(listed.taskQueue ?? '') && closeTime ? { startedAt: startTime.getTime() } : {};
       const memo = { [MEMO_FIELD]: ours && { ...started, ...ours } };
       workflows.set(workflowId, { workflowId, runId, startTime, memo, isRunning: !closeTime });
@@ -138,7 +142,7 @@ async function unrecordedEntries(
     (workflow) => !ids.has(workflow.workflowId) && (workflow.isRunning || memoOf(workflow).startedAt === undefined),
   );
   const entries = await pLimit(CONCURRENT_RUNS).map(unrecorded, async (listed) => {
-    // The history is gone if the workflow has just been deleted. The memo then has to do.
+    // The history is gone if the workflow has just been deleted. The memo alone is then used.
     const workflow = await withMemo(client, listed).catch(() => listed);
     const outline = eventsFromMemo(workflow);
     const needsWholePrompt = words.length > 0 && (memoOf(workflow).prompt?.endsWith('…') ?? true);
@@ -173,7 +177,10 @@ async function narrowByStatus(
   });
 }
 
-/** A record that cannot be read, or a run that is being removed, must not hide the others. */
+/**
+ * Returns `undefined` for a run whose record cannot be read, or that is being removed, so that one such run does not
+ * fail the whole list.
+ */
 export async function statusOrNothing(
   source: RunSource,
   isReachable: boolean,
@@ -181,7 +188,7 @@ export async function statusOrNothing(
   try {
     const recorded = await source.recordedResult().catch(() => undefined);
     const status = recorded ?? (await (isReachable ? source.status() : source.statusBy('unreachable')));
-    // With no worker, each level of children would take seconds more to say the same.
+    // With no worker, asking each level of children would take seconds more, and find no worker there either.
     return status.workerUnavailable ? status : await withChildren(source, status);
   } catch (error) {
     if (!(error instanceof TimeboxError || isTemporalError(error, 'WorkflowNotFoundError'))) throw error;

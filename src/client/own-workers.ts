@@ -9,8 +9,8 @@ interface OwnWorker {
 const workers = new WeakMap<Client, Set<OwnWorker>>();
 
 /**
- * Tells the run handles that use `client` which runs this very process works on. Such a run's worker is alive for as long
- * as its caller is, however busy it may be. Returns the function to call when the worker stops.
+ * Tells the run handles that use `client` which runs have their worker in this process. A handle need not ask whether
+ * such a worker is alive, however busy it is. Returns the function to call when the worker stops.
  */
 export function addOwnWorker(client: Client, worker: OwnWorker): () => void {
   const known = workers.get(client) ?? new Set();

@@ -7,10 +7,13 @@ import { TimeboxError } from '../core/errors.ts';
 import { grpcCodeOf, isTemporalError } from './temporal-errors.ts';
 import { within } from './within.ts';
 
-/** How long a server may answer nothing before a caller does without it, by what the caller has in its place. */
+/**
+ * How long the server may be silent before a caller gives up on it. That depends on what the caller can fall back on:
+ * an answer, a record, or nothing.
+ */
 export const SILENCE_MS = { withAnswer: 200, withRecord: 750, withNothing: 5000 };
 
-/** A request that is answered sooner costs no ping. After that, the pings of one wait grow further apart. */
+/** The first ping is sent only once a request has taken `least`. Later pings are further apart, up to `most`. */
 const PING_AFTER_MS = { least: 100, most: 1000 };
 const PING_TIMEOUT_MS = 10_000;
 /** gRPC's CANCELLED, DEADLINE_EXCEEDED, RESOURCE_EXHAUSTED and UNAVAILABLE. */

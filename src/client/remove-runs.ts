@@ -37,7 +37,7 @@ export async function pruneRuns(client: Client, store: Store, before: number): P
   try {
     for (const { runId } of old.sort((a, b) => b.startedAt - a.startedAt)) {
       const source = new RunSource(client, store, runId);
-      // The index is only a cache, so the log has the last word before anything is deleted.
+      // The index is only a cache, so the run's log is checked before anything is deleted.
       if ((await lastEventAt(source.record)) >= before) continue;
       try {
         await removeFamily(source, children.get(runId)!, awaited);
@@ -80,7 +80,7 @@ async function removeFamily(root: RunSource, children: string[], awaited: Map<st
   for (const id of family) await record.sibling(id).remove();
 }
 
-/** The runs that an open run resumes and has not copied yet, each with that run's id. */
+/** Maps each run that an open run resumes, and has not copied yet, to the id of that open run. */
 async function runsAwaitingCopy(client: Client, store: Store): Promise<Map<string, string>> {
   const awaited = new Map<string, string>();
   const query = `WorkflowType = "${RUN_WORKFLOW}" AND ExecutionStatus = "Running"`;
@@ -111,7 +111,7 @@ async function describeIfOurs(client: Client, workflowId: string): Promise<Descr
   return description && [RUN_WORKFLOW, AFTER_RUN_WORKFLOW].includes(description.type) ? description : undefined;
 }
 
-/** A damaged log goes by the run's start. */
+/** The time of the log's last event. It is 0 for a damaged log, which is then pruned by the time in its index entry. */
 async function lastEventAt(record: RunRecord): Promise<number> {
   const lastBatch = record.batch((await record.countBatches()) - 1);
   return (await lastBatch.read().catch(unlessDamaged))?.at(-1)?.at ?? 0;

@@ -13,7 +13,7 @@ const CLOSE_EVENT_ONLY = 2;
 /** What Temporal says of a run with no worker's help. */
 export type Description = WorkflowExecutionDescription;
 
-/** As much of that as Temporal's list of workflows has too. */
+/** The part of a description that Temporal's list of workflows has too. */
 export type ListedWorkflow = Pick<WorkflowExecutionInfo, 'workflowId' | 'runId' | 'startTime' | 'memo'>;
 
 /** Returns `undefined` if Temporal never had the workflow, or has deleted it. */
@@ -36,8 +36,8 @@ export function boundsOf(description: ListedWorkflow): { startedAt: number; dead
 }
 
 /**
- * A run that another Temporal client started has no memo until a worker sees it, and one that the first release started
- * has no prompt in its memo. The run's input stands in.
+ * Fills in a missing memo from the workflow's input. A run that another Temporal client started has no memo until a
+ * worker sees it, and one that the first release started has no prompt in its memo.
  */
 export async function withMemo<Info extends ListedWorkflow>(client: Client, description: Info): Promise<Info> {
   const { startedAt, prompt, resumes } = memoOf(description);
@@ -49,7 +49,7 @@ export async function withMemo<Info extends ListedWorkflow>(client: Client, desc
   return { ...description, memo: { [MEMO_FIELD]: memo } };
 }
 
-/** The first events of a run's log, as far as its memo tells them: the prompt is cut short. */
+/** The first events of a run's log, rebuilt from its memo. The memo has only the start of the prompt. */
 export function eventsFromMemo(description: ListedWorkflow, text = memoOf(description).prompt): LogEvent[] {
   const { startedAt: at, deadline } = boundsOf(description);
   const { agent = '', labels } = memoOf(description);
@@ -58,7 +58,7 @@ export function eventsFromMemo(description: ListedWorkflow, text = memoOf(descri
   return text == null ? [started] : [started, { type: 'message', kind: 'prompt', text, at }];
 }
 
-/** The log of a run that no worker has recorded yet. */
+/** The same events with the whole prompt, which is read from the workflow's input. */
 export async function eventsFromInput(client: Client, description: ListedWorkflow): Promise<LogEvent[]> {
   return eventsFromMemo(description, (await acceptedInput(client, description))?.input.prompt);
 }
@@ -86,7 +86,7 @@ export function memoOf({ memo }: ListedWorkflow): Partial<RunMemo> {
   return memo?.[MEMO_FIELD] ?? {};
 }
 
-/** Nothing, for input that the workflow will refuse. */
+/** Reads a workflow's input from its history. Returns `undefined` for input that the workflow will refuse. */
 async function acceptedInput(
   client: Client,
   { workflowId, runId, startTime }: ListedWorkflow,

@@ -27,6 +27,7 @@ export class RunStateError extends TimeboxError {
   }
 }
 
+/** The error to throw for a run that ended with no answer. */
 export function runErrorOf(result: RunResult<unknown>): AgentRunError {
   const { runId, status, reason, error, deadline, draft } = result;
   if (reason === 'max_wall_clock_exceeded') {

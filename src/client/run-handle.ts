@@ -28,8 +28,12 @@ import { instantText } from './run-options.ts';
 import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
-/** A run, from any process. Reading it needs no worker and no server. A control needs both, and throws `RunStateError` once the run has ended. */
+/**
+ * A handle on a run, which works from any process. Reading the run needs no worker and no server. A control, such as
+ * `extend`, needs both, and throws `RunStateError` once the run has ended.
+ */
 export class RunHandle<Output = string> {
+  /** The run's id, which is also its workflow id. */
   readonly id: string;
   readonly #source: RunSource;
   readonly #chat: Chat;
@@ -165,7 +169,7 @@ export class RunHandle<Output = string> {
     return Object.fromEntries(outcomes.filter(([, outcome]) => outcome));
   }
 
-  /** `id` is that of a status, or that of a UI message. */
+  /** Finds the run and the call that an approval's id names. The id may come from a status or from a UI message. */
   #findApproval(id: string): ReturnType<typeof ownerOf> {
     const target = parseApprovalId(id);
     return ownerOf(this.#source, target?.runId === this.id ? target.call : id);
@@ -176,7 +180,7 @@ export class RunHandle<Output = string> {
   }
 }
 
-/** Long enough for a dead worker's runs to pass to a live one. */
+/** How long a control waits for a worker. It is long enough for a dead worker's runs to pass to a live one. */
 const UPDATE_TIMEOUT_MS = 15_000;
 
 /** Sends a control as a workflow update, and gives the run's status just after it. */

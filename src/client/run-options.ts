@@ -74,7 +74,8 @@ export function prepareRun(
     messages: _messages,
     ...rest
   } = options;
-  // The first release let `agent` through, as when the options are a request's whole body.
+  // The first release ignored an `agent` among the options, as when a caller passes on a request's whole body, so it is
+  // still allowed.
   const { agent: _agent, ...named } = options as RunOptions & { agent?: unknown };
   const strays = describeStrayKeys(named, OPTIONS, 'A run has no option');
   if (strays.length > 0) throw invalidInput(strays.join(' '));

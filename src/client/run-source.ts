@@ -43,7 +43,10 @@ const PATIENT_LIMITS: StoreLimits = { firstMs: 3000, restMs: 3000 };
 /** What Temporal says of a run: `undefined` if it never had the run or has it no longer. */
 type Seen = Description | undefined | 'unreachable';
 
-/** An open workflow as it was at `at`. The caller that started it has an estimate, which is late by the time that took. */
+/**
+ * An open workflow as it was seen at `at`. With `isEstimate` this process started it, and its start time is only when
+ * Temporal's reply arrived.
+ */
 interface Sighting {
   workflow: ListedWorkflow;
   at: number;
@@ -51,8 +54,8 @@ interface Sighting {
 }
 
 /**
- * Reads a run from the best witness there is: its worker, else Temporal's history, else the record. It remembers what
- * Temporal and the record last said, for when either stops answering.
+ * Reads a run from the best source that answers: its worker, or else Temporal's history, or else the record. It
+ * remembers what Temporal and the record last said, in case either stops answering.
  */
 export class RunSource {
   readonly runId: string;
@@ -89,12 +92,15 @@ export class RunSource {
     return endedAt === undefined ? deadline : Math.min(endedAt, Date.now());
   }
 
-  /** Nothing, if Temporal never had the run or has it no longer. */
+  /** Returns `undefined` if Temporal never had the run, or has deleted it. */
   describe(): Promise<Description | undefined> {
     return whileReachable(this.client, () => this.#describe());
   }
 
-  /** The same, for a caller that can do without Temporal. It throws only if nothing else is known of the run either. */
+  /**
+   * Like `describe`, but returns `'unreachable'` if Temporal does not answer. It throws only if nothing else is known
+   * of the run either.
+   */
   describeIfReachable(): Promise<Seen> {
     return this.#ifReachable(() => this.#describe());
   }
@@ -127,9 +133,9 @@ export class RunSource {
   }
 
   /**
-   * Starts to read the record, and returns the function that makes a status of it, with no request to Temporal. Past its
-   * deadline a run can do no more, so it is given as the next worker will end it. If the store fails or is slower than
-   * its limits, the status holds what was known before, and is `abridged`.
+   * Starts to read the record, and returns a function that makes a status of it with no request to Temporal. A run that
+   * is past its deadline can do no more work, so it is shown as the next worker will end it. If the store fails or is
+   * slower than its limits, the status holds only what was known before, and is `abridged`.
    */
   startReading({ firstMs, restMs }: StoreLimits): () => Promise<RunStatus<unknown>> {
     const header = this.record.readHeader();
@@ -214,7 +220,7 @@ export class RunSource {
     return isOwn(this.#stored?.state, workflow) ? this.#stored : undefined;
   }
 
-  /** The most that has been learnt of the run: its record's summary, else the outline in its memo. */
+  /** What is known of the run so far: its record's summary, or else what its memo says. */
   #known(): Summary | undefined {
     const stored = this.#ownStored();
     if (stored) return this.#withLatestDeadline(stored);
@@ -222,8 +228,9 @@ export class RunSource {
   }
 
   /**
-   * A move of the deadline reaches the memo at once, but the record only with the next activity. So the memo's deadline
-   * counts, unless the record has grown since the memo was read, or no worker had written the memo yet.
+   * Applies the memo's deadline to a summary. A moved deadline reaches the memo at once, but the record only with the
+   * next activity. So the memo wins, unless the record has grown since the memo was read, or no worker has written the
+   * memo yet.
    */
   #withLatestDeadline(stored: Summary): Summary {
     if (this.#sighting === undefined || stored.state.endedAt !== undefined) return stored;
@@ -302,7 +309,7 @@ function cutOf({ state: { deadline, endedAt } }: Summary): Cut | undefined {
   return { cause: { ...DEADLINE_CAUSE, stage: 'worker' }, at: deadline! };
 }
 
-/** Marks a status that no worker has vouched for. */
+/** Marks a status that was read from the record because no worker answered. */
 function unconfirmed(status: RunStatus<unknown>): RunStatus<unknown> {
   return { ...status, ...(hasEnded(status) && { provisional: true }), workerUnavailable: true };
 }

@@ -52,7 +52,7 @@ async function searchRun(record: RunRecord, path: string, pattern: RegExp): Prom
   return matches;
 }
 
-/** A message belongs to the step that first reads it. */
+/** Pairs each event with its step. A message belongs to the step whose model call first reads it. */
 function withSteps(log: LogEvent[]): { event: LogEvent; step: number }[] {
   let state: RunState;
   return log.map((event) => {

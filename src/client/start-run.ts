@@ -15,7 +15,10 @@ import { prepareRun, type RunOptions } from './run-options.ts';
 import { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
-/** What a worker's death in the middle of a workflow task costs. Temporal's default is 10 s, twice that of a death in a call. */
+/**
+ * If a worker dies in the middle of a workflow task, the run stalls for this long. Temporal's default of 10 s is twice
+ * what a death in the middle of a call costs.
+ */
 const WORKFLOW_TASK_TIMEOUT_MS = 4000;
 
 const TRACEPARENT = /^[\da-f]{2}-([\da-f]{32})-([\da-f]{16})-([\da-f]{2})(?:-|$)/;
@@ -31,7 +34,7 @@ interface Destination {
   workerClient?: Client;
 }
 
-/** The ways in which a host, or a client with no worker, comes by a run. */
+/** How a host, or a client with no worker, starts a run or attaches to one. */
 interface Starter<Output> extends Pick<Destination, 'client' | 'store'> {
   startNew(this: void, chat: ChatStart | undefined): Promise<RunHandle<Output>>;
   attach(this: void, id: string): Promise<RunHandle<Output>>;
@@ -67,7 +70,8 @@ export async function startOrJoin<Output>(
   try {
     return await (options?.messages == null ? startNew(undefined) : startFromMessages());
   } catch (error) {
-    // A taken id is not the only refusal: a request that is delivered again may name a deadline that has since passed.
+    // With `'attach'`, invalid input leads to the existing run too: a request that is delivered a second time may name
+    // a deadline that has since passed.
     const { id, ifExists } = options;
     const isRefusal = error instanceof TimeboxError && (error.code === 'run_state' || error.code === 'invalid_input');
     if (ifExists !== 'attach' || !isRefusal || typeof id !== 'string' || id === '') throw error;
@@ -105,7 +109,7 @@ export async function startRun<Output>(
   const { input, memo } = resumed
     ? prepareRun(name, { ...options, id, labels: options.labels ?? resumed.labels })
     : prepared;
-  // The record outlives Temporal's memory of an id.
+  // Temporal forgets an id after its retention period, but the record stays, so the id is checked there too.
   if (options.id !== undefined && (await source.record.readHeader())) throw takenId(id);
   await chat?.store(source.record);
   // These are not in the input, since a worker of an earlier release refuses a field there that it does not know.

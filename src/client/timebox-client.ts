@@ -69,7 +69,7 @@ export class TimeboxClient {
     return new Batch({ client, store, start: (runOptions) => this.start(request.agent, runOptions) }, request);
   }
 
-  /** A handle on a run, live or ended. An unknown id shows at its first use. */
+  /** Returns a handle on a run, live or ended. For an unknown id, the handle throws when it is first used. */
   get<Output = string>(id: string): RunHandle<Output> {
     if (typeof id !== 'string' || id === '') throw unknownRun(id);
     return new RunHandle(new RunSource(this.#options.client, this.#options.store, id));

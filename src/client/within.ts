@@ -1,5 +1,7 @@
 const SLICE_MS = 50;
-/** A process that is always behind must still give up in the end. */
+/**
+ * After this many blocks of the event loop, further ones count as time, so that an overloaded process still times out.
+ */
 const MOST_FORGIVEN_BLOCKS = 10;
 
 /**

@@ -22,6 +22,7 @@ import type { Usage } from '../core/usage.ts';
 /** The longest text that goes into Temporal's history. A longer one is read from the record. */
 const MAX_INLINE_LENGTH = 64_000;
 
+/** A run's text as it may go into Temporal's history: whole if it is short, and otherwise cut and marked `abridged`. */
 export function inlineText(field: 'output' | 'partial', value: unknown): RunTexts {
   const text = typeof value === 'string' ? value : JSON.stringify(value);
   if (text.length <= MAX_INLINE_LENGTH) return { [field]: value };
@@ -45,13 +46,13 @@ export interface ModelRequest extends CallRequest {
   purpose: Purpose;
   /** Which of the agent's fallbacks to call, from 1. */
   fallback?: number;
-  /** The call gives way at this instant, unless it is streaming the answer. */
+  /** The call is cut at this instant, unless it is streaming the answer. */
   yieldAt?: number;
   /** About how long the request is. For a compaction, how long it may be. */
   contextTokens: number;
   /** After an overflow: how many characters of material and of earlier phases' reports it may have. */
   room?: number;
-  /** What this model has needed earlier in the run. */
+  /** The workarounds that this model has needed earlier in the run. */
   workarounds?: Workaround[];
   /** Set when replies to this request were of no use, so that it must not be sent again as it was. */
   nudge?: Nudge;
@@ -64,7 +65,7 @@ export interface ModelRequest extends CallRequest {
   mayFallBack?: boolean;
   /** Set on a call's second activity, which may wait for a rate limit. The model's timeout counts from the wait's end. */
   afterWait?: { timeoutMs: number };
-  /** 2 for that activity. */
+  /** 2 for the activity that has `afterWait`, and otherwise absent. */
   attempt?: number;
 }
 
@@ -81,7 +82,10 @@ export interface Timed {
   finishedAt: number;
 }
 
-/** What a draft, or a reply that ends the work, amounts to. `isDone` is false for a hand-over summary. */
+/**
+ * The answer in a draft or a final reply, or why it is invalid. `isDone` is false if the model ran out of steps and
+ * only summed up.
+ */
 export type Answer = { isDone: boolean; texts: RunTexts } | { problem: string };
 
 interface ReplySummary extends ReplyFields {
@@ -106,12 +110,15 @@ export type ToolOutcome = Timed & { type: 'succeeded' | 'failed' | 'timeout'; to
 
 export type CallOutcome = ModelOutcome | ToolOutcome;
 
-/** What an activity returns when another has taken its place as the one that waits for a call. */
+/** What an activity returns if a later activity has joined its call, and will report the outcome in its place. */
 export interface Joined {
   type: 'joined';
 }
 
-/** `call` is a model call's number, whose `attempt` is 2 if it waits for a rate limit and otherwise 1, or a tool call's id. */
+/**
+ * Identifies one attempt at a call. `call` is a model call's number or a tool call's id. A model call's `attempt` is 2
+ * if it waits for a rate limit, and otherwise 1.
+ */
 export interface CallId {
   call: number | string;
   attempt: number;
@@ -126,7 +133,10 @@ export interface JoinRequest {
   run: RunKey;
   id: CallId;
   bounds: CallBounds;
-  /** Until this instant an earlier activity attends the call, so its worker need give no other sign of life. */
+  /**
+   * Until this instant an earlier activity still sends heartbeats for the call, so the call's worker is taken to be
+   * alive.
+   */
   attendedUntil?: number;
 }
 
@@ -138,14 +148,17 @@ export interface Brief {
   text: string;
   /** Where it has the reports of earlier phases. The rest is what the user said. */
   reports?: Span[];
-  /** Set when the agent's `repeat` was asked, and did not say to go on. */
+  /** Set when the agent's `repeat` was asked whether to go on, and did not return true. */
   isDeclined?: boolean;
   warnings?: string[];
 }
 
-/** The activities that a worker registers. The names carry a prefix because they share a worker with its host's. */
+/**
+ * The activities that a worker registers. Their names have a prefix, since the worker may have the user's own
+ * activities too.
+ */
 export interface Activities {
-  /** Fixes the agent's instructions and tools in the record, and copies in the run that it `resumes`. */
+  /** Stores the agent's instructions and tools in the record, and copies in the run that this one `resumes`. */
   timeboxOpenRun(request: {
     tail: LogTail;
     agent: string;
@@ -156,7 +169,9 @@ export interface Activities {
   timeboxRunTool(request: ToolRequest): Promise<ToolOutcome | Joined>;
   /** Waits for a call that an earlier activity began. Returns `absent` if no live worker has it. */
   timeboxJoinCall(request: JoinRequest): Promise<CallOutcome | Joined | (Timed & { type: 'absent' })>;
-  /** The outcome that the record has for a call. It writes nothing, so it is safe as a local activity, as are the next two. */
+  /**
+   * Reads a call's outcome from the record. This and the next two write nothing, so they are safe as local activities.
+   */
   timeboxReadOutcome(request: { run: RunKey; id: CallId }): Promise<CallOutcome | null>;
   /** What a model call has used that gave no outcome, or `null` if its request was not sent. */
   timeboxReadCallUsage(request: { run: RunKey; id: CallId }): Promise<Usage | null>;
@@ -164,15 +179,18 @@ export interface Activities {
   timeboxReadChild(request: { runId: string; deadline: number | null; now: number }): Promise<ChildResult | null>;
   /** Looks in the record for the reply to a call whose activity never reported. */
   timeboxRecoverModelCall(request: { tail: LogTail; call: number }): Promise<ModelOutcome | null>;
-  /** The same for a tool call. After `not_started`, that attempt can no longer start unless the tool is idempotent. */
+  /**
+   * Looks for the result of a tool call whose activity never reported. Once this has returned `not_started`, that
+   * attempt can no longer start, unless the tool is idempotent.
+   */
   timeboxRecoverToolCall(request: {
     tail: LogTail;
     id: string;
     attempt: number;
   }): Promise<ToolOutcome | 'started' | 'not_started'>;
   /**
-   * Gives the prompt for a phase: the task, and what the phases before it handed over. An earlier release asks without
-   * `givesBrief`, and its histories hold the text alone.
+   * Returns the prompt for a phase: the task, and what the phases before it reported. A workflow of an earlier release
+   * does not send `givesBrief`, and gets the text alone, as its history has it.
    */
   timeboxBriefPhase(request: {
     tail: LogTail;
@@ -191,11 +209,17 @@ export interface Activities {
     answer?: RunTexts;
     now: number;
   }): Promise<(RunTexts & { warnings?: string[] }) | null>;
-  /** Writes the report and the end of the log. Returns the partial work that is pointed to, and a hand-over if asked. */
+  /**
+   * Stores the report and the end of the log. Returns the partial work that the request points to, and the child's
+   * handover if `handOver` is set.
+   */
   timeboxSealRecord(
     request: { tail: LogTail; agent: string; handOver?: boolean } & Partial<PartialWork>,
   ): Promise<RunTexts & { warnings?: string[] }>;
-  /** Seals the record too, and says how to watch the hooks: a run that never opened has no policy to go by. */
+  /**
+   * Seals the record if the run could not, and returns the settings for the hooks' activities. The workflow cannot take
+   * those from the run's policy, since a run that never opened has none.
+   */
   timeboxPrepareHooks(request: {
     tail: LogTail;
     agent: string;

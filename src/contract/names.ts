@@ -7,14 +7,17 @@ export const DEFAULT_TASK_QUEUE = 'timebox';
 export const HOST_QUEUE = /^timebox-own-[\da-f]+-(\d+)@(.*)$/;
 export const STATUS_QUERY = 'status';
 export const REMAINING_QUERY = 'remaining';
-/** An update for users, and a signal for a run's parent. */
+/** The name of the update through which users send controls, and of the signal through which a run's parent does. */
 export const CONTROL = 'control';
 export const PROGRESS_SIGNAL = 'progress';
 /** How a worker tells a run of a fault that its activities go on retrying. */
 export const TROUBLE_SIGNAL = 'trouble';
 /** How a worker tells a run that its model call has waited out a rate limit, and is being sent. */
 export const RATE_LIMIT_SIGNAL = 'rateLimitPassed';
-/** How a parent cancels a child. Temporal's own way holds no lock on the test server's clock, so time skips past it. */
+/**
+ * How a parent cancels a child. With Temporal's own cancellation, the test server would skip time while the request was
+ * on its way, and the child would get it late.
+ */
 export const CUT_SIGNAL = 'cut';
 
 /** Gives a run whose process is gone the task queue of the process that carries it on. */
@@ -36,7 +39,10 @@ export type QueriedStatus = RunStatus<unknown> & { isEnding?: true };
 /** `storeError` is `null` once the store works again. */
 export type Trouble = { storeError: string | null } | { warning: string };
 
-/** A client can only state the budget. The workflow, which knows its start, replaces that with the deadline. */
+/**
+ * What a run's memo holds. A client does not know when Temporal will accept the run, so it can only write `budgetMs`.
+ * The workflow replaces that with `startedAt` and `deadline`.
+ */
 export interface RunMemo {
   agent: string;
   startedAt?: number;
@@ -49,7 +55,7 @@ export interface RunMemo {
   prompt?: string;
 }
 
-/** The id of the workflow that does what is left to do once a run has given its result. */
+/** The id of the workflow that runs a run's hooks, and stores the run's end if the store was too slow. */
 export function afterRunId(runId: string): string {
   return `${runId}:after`;
 }

@@ -20,7 +20,7 @@ export interface RunInput {
   budget?: Duration;
   /** An ISO instant with a time zone. */
   deadline?: string;
-  /** Over the agent's own. */
+  /** This and the next two override the agent's own settings. */
   reserve?: Duration | false;
   countdown?: boolean;
   draft?: boolean | 'auto';
@@ -49,7 +49,7 @@ const FIELDS = [
 /** At three bytes a character, a prompt of this length still fits in one of Temporal's 2 MB payloads. */
 export const MAX_PROMPT_LENGTH = 300_000;
 
-/** As JSON. It shares that payload with the prompt. */
+/** The longest context, as JSON. The context and the prompt go into the same payload. */
 export const MAX_CONTEXT_LENGTH = 64_000;
 
 const MAX_LABELS = 20;
@@ -106,7 +106,10 @@ export function settingsOf({ reserve, countdown, draft }: RunInput): RunSettings
   };
 }
 
-/** This is replayed from histories, so a later release must accept all that this one does. */
+/**
+ * Throws if `labels` are not valid. The workflow runs this check again at each replay, so a later release must accept
+ * all that this one does.
+ */
 export function checkLabels(labels: Record<string, string>): void {
   if (Object.prototype.toString.call(labels) !== '[object Object]') {
     throw invalidInput('labels must be an object of strings, like {"team": "search"}.');

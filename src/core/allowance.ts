@@ -1,6 +1,6 @@
 import type { Usage } from './usage.ts';
 
-/** What a run may spend, its children included. What is absent has no limit. */
+/** What a run may spend, its children included. A field that is absent has no limit. */
 export interface Allowance {
   tokens?: number;
   cost?: number;
@@ -18,19 +18,23 @@ export interface Price {
   reasoning?: number;
 }
 
-/** By model id. */
+/** Prices by model id. */
 export type Prices = Record<string, Price>;
 
 export type Exhausted = 'token_budget_exhausted' | 'cost_budget_exhausted';
 
-/** OpenAI refuses a lower cap. */
+/** OpenAI refuses a request whose output cap is lower than this. */
 const LEAST_OUTPUT_TOKENS = 16;
 
-/** Whether what a run uses matters enough to estimate the part that no provider has counted. */
+/**
+ * Whether a run has prices or a limit on spending. Such a run estimates the usage of a call that is cut, since the
+ * provider reports none.
+ */
 export function isMetered({ allowance, prices }: { allowance?: Allowance; prices?: Prices }): boolean {
   return (allowance ?? prices) !== undefined;
 }
 
+/** What is left of an allowance after `spent`, divided into `shares` equal parts. */
 export function allowanceLeft({ tokens, cost }: Allowance, spent: Usage, shares = 1): Allowance {
   return {
     ...(tokens !== undefined && { tokens: Math.floor((tokens - spent.totalTokens) / shares) }),
@@ -67,7 +71,8 @@ export function withCost(usage: Usage, price: Price | undefined): Usage {
   if (price === undefined) return usage;
   const { input, output, cachedInput = input, cacheWrite = input, reasoning = output } = price;
   const { inputTokens, outputTokens, cachedInputTokens = 0, cacheWriteTokens = 0, reasoningTokens = 0 } = usage;
-  // Some servers count cached or reasoning tokens beside their totals and not within them, which would leave less than 0.
+  // Some servers report cached or reasoning tokens in addition to their totals, and not as part of them. The
+  // subtraction would then give a negative count.
   const plainInputTokens = Math.max(0, inputTokens - cachedInputTokens - cacheWriteTokens);
   const plainOutputTokens = Math.max(0, outputTokens - reasoningTokens);
   const inputCost = plainInputTokens * input + cachedInputTokens * cachedInput + cacheWriteTokens * cacheWrite;

@@ -12,11 +12,17 @@ import { addUsage, type Usage } from './usage.ts';
 
 type Changes = Partial<RunState>;
 
+/**
+ * Returns a run's state after one more event. The workflow, readers of the record and the page all use this function.
+ */
 export function applyEvent(state: RunState, event: LogEvent): RunState {
   return { ...state, time: accountTime(state, event), ...changesOf(state, event) };
 }
 
-/** The same for a caller that needs only the latest tool calls. It drops the old ones between steps, so no event costs more. */
+/**
+ * Like `applyEvent`, for a caller that needs only the latest tool calls. Old calls are dropped between steps, so that
+ * an event late in a long run costs no more than an early one.
+ */
 export function applyEventAbridging(state: RunState, event: LogEvent): RunState {
   return applyEvent(event.type === 'model_call_started' ? abridge(state) : state, event);
 }

@@ -10,9 +10,9 @@ export interface TimeBounds {
 
 /** The time that one call is given. Every number is whole and at least 1: Temporal reads 0 as "no timeout". */
 export interface ClampedTimeout {
-  /** For the call itself. */
+  /** The time for the call once a worker has started it. */
   timeoutMs: number;
-  /** For the call and its wait in the queue. Absent without a deadline. */
+  /** The time for the call together with its wait in the task queue. Absent if the run has no deadline. */
   totalMs?: number;
 }
 
@@ -53,7 +53,7 @@ export function hasPassed(limit: number | null, now: number): boolean {
   return timeLeft(limit, now) === 0;
 }
 
-/** Fits a call's own timeout into the time before `limit`. */
+/** Shortens a call's timeout to the time that is left before `limit`. Returns `'expired'` if none is left. */
 export function clampTimeout(timeoutMs: number, limit: number | null, now: number): ClampedTimeout | 'expired' {
   const leftMs = timeLeft(limit, now);
   if (leftMs === 0) return 'expired';

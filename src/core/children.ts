@@ -4,7 +4,10 @@ import type { Policy } from './policy.ts';
 import { workLimit } from './reserve.ts';
 import type { RunState } from './run-state.ts';
 
-/** Progress is reported at most this many times in an idle timeout, so that history stays small. */
+/**
+ * A run with an idle timeout is signalled at most this many times in each timeout, since every signal adds to its
+ * history.
+ */
 export const REPORTS_PER_IDLE_TIMEOUT = 10;
 
 const REPORT_BACK_MS = { least: 2000, most: 10_000 };
@@ -22,17 +25,17 @@ export function isChildId(runId: string): boolean {
   return /:\d+\.\d+$/.test(runId);
 }
 
-/** The run at the top of a child's parents, or else the run itself. */
+/** The id of the top-level run that a child belongs to. For a top-level run, that is its own id. */
 export function rootRunId(runId: string): string {
   return runId.replace(/(?::\d+\.\d+)+$/, '');
 }
 
-/** The time that a child is given to hand its work over, out of the `leftMs` that its parent has. */
+/** How long before its parent's limit a child must end, so that its result still reaches the parent in time. */
 export function reportBackMs(leftMs: number): number {
   return Math.min(Math.max(leftMs / 50, REPORT_BACK_MS.least), REPORT_BACK_MS.most, leftMs / 3);
 }
 
-/** The earlier of a child's own deadline and its parent's limit, less time to report back. */
+/** A child's deadline: the end of its own budget or of its share of the parent's time, whichever comes first. */
 export function childDeadline(parent: RunState, { budgetMs, share = 1 }: ChildCall, startedAt: number): number | null {
   const leftMs = Math.max(0, (workLimit(parent) ?? Infinity) - startedAt);
   const allowedMs = Math.min(budgetMs ?? Infinity, share * (leftMs - reportBackMs(leftMs)));
@@ -44,7 +47,10 @@ export function watchersOf({ runId, lineage, policy }: RunState): Watcher[] {
   return [...(lineage?.watchers ?? []), ...own];
 }
 
-/** Children that are open together share what is left to spend. A phase is no level deeper than its run. */
+/**
+ * What a child takes from `parent`. Children that run at the same time get equal parts of the allowance that is left. A
+ * phase does not count as a level of depth.
+ */
 export function lineageFor(parent: RunState, policy: Policy): Lineage {
   const siblings = parent.openCalls.filter(({ child }) => child).length;
   return {
@@ -59,7 +65,7 @@ export function lineageFor(parent: RunState, policy: Policy): Lineage {
   };
 }
 
-/** An agent's policy, within what its parent allows. */
+/** A child's policy: its agent's own, narrowed to the depth and the allowance that its parent gives it. */
 export function inheritPolicy(policy: Policy, lineage: Lineage | undefined): Policy {
   if (lineage === undefined) return policy;
   const allowance = smallerAllowance(policy.allowance, lineage.allowance);

@@ -3,17 +3,20 @@ import type { Policy } from './policy.ts';
 import type { RunState } from './run-state.ts';
 
 const FULL_RATIO = 0.8;
-/** In a row, with no step between. */
+/** Compaction is given up after this many overflows with no successful step between them. */
 const MAX_OVERFLOWS = 3;
 const SUMMARISED_RATIO = 0.6;
 const LEAST_SUMMARISED_TOKENS = 500;
 
-/** Whether a failure is an overflow that a shorter opening is not going to mend. */
+/** Whether a request was too long for the model, and shortening its material or its brief is not going to help. */
 export function needsCompaction({ kind, shorter }: AttemptFailure): boolean {
   return kind === 'context_overflow' && shorter === undefined;
 }
 
-/** Whether to summarise before the next call. A last turn, or one that is under way, does so only if it must. */
+/**
+ * Whether to summarise the conversation before the next call. That takes time, so before a last turn, or in the middle
+ * of a reply that is being continued, it is done only if a request has overflowed.
+ */
 export function isCompactionDue(state: RunState, { compaction }: Policy, isLastTurn: boolean): boolean {
   const hasHistory = state.steps > 0 || state.resumes !== undefined || state.unfinished !== undefined;
   if (compaction === undefined || !hasHistory || state.overflows > MAX_OVERFLOWS) return false;

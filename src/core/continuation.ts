@@ -2,19 +2,19 @@ import type { Purpose, Unfinished } from './events.ts';
 import type { RunState } from './run-state.ts';
 import type { StopCause } from './stop-cause.ts';
 
-/** A model that needs more than this is going round in circles. */
+/** A model whose answer hits the output limit this many times is taken to be repeating itself. */
 const MAX_PIECES = 16;
-/** How much of its text a model is asked to repeat as it goes on. */
+/** How many characters at the end of a cut reply the model is asked to repeat as it continues. */
 const SEAM_LENGTH = 40;
-/** A shorter overlap may be chance. */
+/** If two pieces overlap by fewer characters than this, the overlap may be chance, and is not removed. */
 const LEAST_OVERLAP = 10;
 
-/** The pieces of a reply are one step together, so only the last counts. */
+/** Whether a reply counts as a step. If an output limit splits a reply into pieces, only the last piece counts. */
 export function isStep(purpose: Purpose, unfinished: Unfinished | undefined): boolean {
   return purpose !== 'compaction' && purpose !== 'draft' && (unfinished === undefined || unfinished === 'pause');
 }
 
-/** Why a reply that was cut short cannot be continued, if it cannot. */
+/** Why the run must end after a reply that was cut short. Returns `undefined` if the run can go on. */
 export function whyNotContinued({ unfinished }: RunState): StopCause | undefined {
   switch (unfinished?.why) {
     case 'user_cap':
@@ -43,7 +43,10 @@ export function continuationPrompt(text: string): string {
   );
 }
 
-/** Joins a text and its continuation, less what the continuation repeats: the text's end, or all of it. */
+/**
+ * Joins a text and its continuation. The model may have repeated the text's end, or all of it, and the repeat is
+ * dropped.
+ */
 export function joinContinuation(text: string, continuation: string): string {
   const next = continuation.trimStart();
   if (next.startsWith(text.trim())) return next;

@@ -21,7 +21,10 @@ const MAX_MESSAGE_LENGTH = 20_000;
 const MAX_QUEUED_MESSAGES = 20;
 const MAX_REASON_LENGTH = 2000;
 
-/** The events that a control leads to. Throws if the run cannot take it. A child's deadline is its parent's to move. */
+/**
+ * Returns the events that a control leads to, and throws if the run cannot take it. Only a child's parent may move the
+ * child's deadline.
+ */
 export function controlEvents(state: RunState, control: Control, now: number, sender: 'user' | 'parent'): EventBody[] {
   if (state.stop ?? dueCause(state, now))
     throw runStateError(`Run ${quote(state.runId)} has ended. Resume it instead.`);
@@ -83,7 +86,10 @@ function checkMessage({ inbox }: RunState, text: string): string {
   return text;
 }
 
-/** After an outage a decision is seen before the timer that ended its wait, so this goes by the clock. */
+/**
+ * Returns `id` if that call still waits for approval, and otherwise throws. After an outage the workflow can get a late
+ * decision before the timer that ended the wait, so the clock is checked as well as the call's state.
+ */
 function checkAwaitsApproval(state: RunState, id: string, now: number): string {
   const waiting = (lastTurnReason(state, now) ? [] : state.openCalls)
     .filter((call) => call.state === 'awaiting_approval' && !hasPassed(call.expiresAt ?? null, now))

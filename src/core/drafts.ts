@@ -26,7 +26,7 @@ export function isDraftDue(state: RunState, policy: Policy, now: number): boolea
 
 function expectedDraftMs({ latency, policy }: RunState, { draft }: Tuning, budgetMs: number): number {
   if (latency.draftMs !== undefined) return draft.overLastDraft * latency.draftMs;
-  // A run of phases has set time aside for its draft, and has timed no call by which to judge it.
+  // A run of phases has already set time aside for its draft, and has made no model call from which to estimate it.
   return policy?.phases ? 1 : Math.max(latency.slowestMs, Math.min(draft.untriedShare * budgetMs, draft.untriedMs));
 }
 
@@ -38,7 +38,10 @@ export function draftLimit(state: RunState, now: number): number {
   return now + Math.floor((timeLeft(state.deadline, now) * share) / (share + phases.at(-1)!.share));
 }
 
-/** What a run of phases sets aside for the draft before its last phase, in proportion to the phases' own shares. */
+/**
+ * The share of time that a run of phases sets aside for the draft before its last phase, in the same unit as the
+ * phases' own shares.
+ */
 export function draftShareOfPhases(state: RunState): number {
   const { phases, tuning } = state.policy!;
   return writesDrafts(state) && !state.round?.answer ? tuning!.draft.shareOfLastPhase * phases!.at(-1)!.share : 0;

@@ -9,21 +9,24 @@ import { DEADLINE_CAUSE, statusOf, type StopCause } from './stop-cause.ts';
 /** How often the model is asked again for an answer that does not fit the agent's `output` schema. */
 const MAX_CORRECTIONS = 2;
 
-/** When a run will have been idle for too long. Progress is reported at intervals, so one of those is allowed for. */
+/**
+ * The instant at which a run's idle timeout ends it. Progress is reported only at intervals, so one interval is added.
+ * Otherwise a run could be ended just before the report of its progress arrived.
+ */
 export function idleLimit({ policy, progressAt }: RunState): number | null {
   const timeoutMs = policy?.idleTimeoutMs;
   return timeoutMs ? progressAt + Math.ceil(timeoutMs + timeoutMs / REPORTS_PER_IDLE_TIMEOUT) : null;
 }
 
-/** The ending that the passing of time alone has brought about, if any. */
+/** The ending that is due because the deadline or the idle timeout has passed, or `undefined` if neither has. */
 export function dueCause(state: RunState, now: number): StopCause | undefined {
   if (hasPassed(state.deadline, now)) return DEADLINE_CAUSE;
   return hasPassed(idleLimit(state), now) ? { reason: 'idle_timeout' } : undefined;
 }
 
 /**
- * Decides why a run ends. A cause that is already set stays. Otherwise the deadline outranks whatever is proposed at
- * or after it.
+ * Decides why a run ends. A cause that is already set stays. Otherwise an ending that came about at or after the
+ * deadline is replaced by the deadline.
  */
 export function decideStop(
   run: { stop?: StopCause; deadline: number | null },
@@ -51,18 +54,22 @@ export function causeOfAnswer(
   return { reason: answer.isDone ? null : 'exceeded_max_steps', forced };
 }
 
-/** The result of a tool call that will get none of its own. */
+/**
+ * The event that ends a tool call which was cut or never started, so that the model still gets a result for the call.
+ */
 export function cutToolCall(call: { id: string; name: string }, started: boolean, reason: CutReason): EventBody {
   const state = started ? 'unknown' : 'not_started';
   return { type: 'tool_call_ended', id: call.id, name: call.name, state, reason, text: missingResult(state, reason) };
 }
 
-/** The result of a tool call that cannot run as it was asked. */
+/** The event that ends an invalid tool call. `problem` tells the model what was wrong. */
 export function refuseToolCall({ id, name }: { id: string; name: string }, problem: string): EventBody {
   return { type: 'tool_call_ended', id, name, state: 'failed', reason: 'invalid_call', text: problem };
 }
 
-/** The events that end a run: one for each open call and each message of the user's that waits, then the terminal one. */
+/**
+ * The events that end a run: one for each open call, one for each queued message of the user's, and then `run_ended`.
+ */
 export function endingEvents(state: RunState, cause: StopCause): EventBody[] {
   const { modelCall, openCalls, inbox } = state;
   const stop = completionByRound(state, cause) ?? withProviderError(state, cause);
@@ -76,8 +83,8 @@ export function endingEvents(state: RunState, cause: StopCause): EventBody[] {
 }
 
 /**
- * A run that has the answer of a round could have completed with it. So whatever ends a later round, the deadline
- * included, the run still does. Only a caller who cancels it has asked for no answer.
+ * Once a round has given an answer, the run completes with that answer whatever ends a later round, even the deadline.
+ * The exception is a cancellation, since the caller then wants no answer.
  */
 function completionByRound({ round }: RunState, cause: StopCause): StopCause | undefined {
   if (round?.answer === undefined || statusOf(cause) === 'cancelled') return undefined;

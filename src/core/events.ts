@@ -4,7 +4,7 @@ import type { Policy, RunSettings } from './policy.ts';
 import type { EndStatus, StopCause, StopReason } from './stop-cause.ts';
 import type { Usage } from './usage.ts';
 
-/** A run that must hear of progress in itself or below it, since it has an idle timeout. */
+/** A run with an idle timeout, which is to be told of progress in itself or its children every `everyMs`. */
 export interface Watcher {
   runId: string;
   everyMs: number;
@@ -20,7 +20,10 @@ export interface Lineage {
   prices?: Prices;
   /** Set when the child is to take its last turn at once. */
   finishing?: boolean;
-  /** The addresses that are known not to be mistyped. */
+  /**
+   * The providers' addresses that have answered, so that a failure to connect to one is taken for an outage and not for
+   * a typo.
+   */
   answeredBy?: string[];
   reminder?: string;
   /** For a phase: where its prompt has the reports of earlier phases, which may be shortened. */
@@ -86,7 +89,10 @@ export interface AttemptFailure extends Omit<ModelFailure, 'kind'> {
   address?: string;
   /** Set when no request was made, since the provider had just refused another run's. It is not counted as an attempt. */
   isUnsent?: true;
-  /** Set on an overflow that is met by sending only `room` characters of the run's material and of earlier reports. */
+  /**
+   * Set on an overflow if the next request is to have only `room` characters of material and of earlier phases'
+   * reports.
+   */
   shorter?: { room: number; savedTokens: number };
 }
 
@@ -147,12 +153,15 @@ export type EventBody =
       toolCalls: RequestedCall[];
       elapsedMs: number;
       contextTokens: number;
-      /** As for a failure. */
+      /** The origin that the request went to, or the model's id if it did not go over HTTP. */
       address?: string;
       unfinished?: Unfinished;
       /** Set when the reply has no text. */
       isSilent?: true;
-      /** The reply itself, if the store would not take it. Whoever stores this event stores that first, and leaves it out. */
+      /**
+       * The whole reply, if its activity could not store it. The worker that stores this event writes the reply to its
+       * file first, and then stores the event without this field.
+       */
       unstored?: unknown;
     }
   | { type: 'model_call_failed'; call: number; failure: AttemptFailure }
@@ -180,7 +189,9 @@ export type EventBody =
       name: string;
       state: ToolResultState;
       reason?: CutReason | 'invalid_call';
-      /** The result, where the workflow made it. Otherwise the tool's own is in the record. */
+      /**
+       * The result's text, if the workflow wrote it, as for a call that was cut. A tool's own result is in the record.
+       */
       text?: string;
       /** About how long the tool's own result is. */
       tokens?: number;
@@ -188,10 +199,12 @@ export type EventBody =
       usage?: Usage;
       /** Set when a child's answer was forced. */
       forced?: true;
-      /** The addresses at which a child had an answer. */
+      /** The providers' addresses that answered a child's requests. */
       answeredBy?: string[];
     }
-  /** The run waited for a worker. This is only known afterwards. */
+  /**
+   * No worker worked on the run between these instants. The event is logged after the outage, when a worker is back.
+   */
   | { type: 'outage'; from: number; to: number }
   | ({ type: 'run_ended'; status: EndStatus } & StopCause);
 
@@ -210,7 +223,9 @@ export interface RunKey {
   startedAt: number;
 }
 
-/** The end of a run's log that may not be in the store yet. Every activity carries it there before its own work. */
+/**
+ * The end of a run's log, which may not be in the store yet. An activity stores the tail before it does its own work.
+ */
 export interface LogTail extends RunKey {
   /** How many batches the whole log has. */
   length: number;

@@ -18,7 +18,7 @@ export const CARRY_ON_MESSAGE =
   'That draft is kept, and the user has not seen it. Carry on, and fill its gaps if it has any. Your final answer ' +
   'replaces the draft, so write it out in full.';
 
-/** Past this, the time left is no limit on any answer that a model writes in one turn. */
+/** A model seldom writes more than this in one turn, so with time for more it is not asked to be brief. */
 const MOST_WORDS = 5000;
 
 /** Tells the model how long it has. It cannot feel time pass as it writes, but it can aim at a length. */
@@ -50,7 +50,10 @@ export function nudgeMessage(kind: Nudge['kind'], times: number, hasTools: boole
   return `${what}${times > 1 ? ` (${times} times in a row)` : ''}. ${how}`;
 }
 
-/** What follows the result of a call that has been made `times` times. A long result is still read on by the same call. */
+/**
+ * What is added to the result of a call that has been made `times` times. With `hasUnread`, the result has more pages,
+ * and the model is still allowed to repeat the call to read them.
+ */
 export function repeatMessage(times: number, hasUnread: boolean): string {
   const next = `${hasUnread ? 'Read on, try' : 'Try'} something different, or answer with what you have.`;
   return `You are repeating yourself: you have made this call, or one much like it, ${times} times. ${next}`;
@@ -86,7 +89,7 @@ const WHY_CUT: Partial<Record<CutReason, string>> = {
   tools_off: 'tools were off for this turn',
 };
 
-/** The result that the model sees for a call that has none of its own. */
+/** The result that the model sees for a call that was cut or never started. */
 export function missingResult(state: 'not_started' | 'unknown', reason: CutReason): string {
   const why = WHY_CUT[reason] ?? 'the run ended';
   return state === 'not_started'

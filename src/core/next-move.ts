@@ -25,7 +25,7 @@ export type Move =
 
 const MAX_INVALID_REPLIES = 3;
 
-/** What a run does next. The order of the checks is their rank. */
+/** Decides what a run does next. The checks are in order of priority. */
 export function nextMove(state: RunState, now: number): Move {
   const { policy } = state;
   const due = dueCause(state, now);
@@ -43,7 +43,8 @@ export function nextMove(state: RunState, now: number): Move {
   }
   if (policy.phases && purpose !== 'draft') return { type: 'run_phase' };
   if ('reason' in attempt) {
-    // A model that only goes on asking for tools has not failed: it has run out of steps.
+    // If the model answers the request for a conclusion with more tool calls, the run has not failed: it has run out of
+    // steps.
     const willNotConclude = purpose === 'conclusion' && attempt.reason === 'empty_reply';
     return { type: 'stop', cause: willNotConclude ? { reason: 'exceeded_max_steps' } : attempt };
   }
@@ -72,7 +73,10 @@ function isBetweenTurns({ failures, modelCall, unfinished, invalidOutputs }: Run
   return (failures.length === 0 || modelCall.purpose === 'draft') && unfinished === undefined && invalidOutputs === 0;
 }
 
-/** A message in the middle of the model's turn would break its text in two, and Anthropic refuses one after a pause. */
+/**
+ * The next message to add to the conversation, if any. None is added while a reply is being continued: it would break
+ * the reply's text in two, and Anthropic refuses a message after a paused turn.
+ */
 function nextMessage(state: RunState, policy: Policy, purpose: Purpose, now: number): Message | undefined {
   if (state.unfinished && (purpose === 'step' || state.unfinished.pieces > 0)) return undefined;
   return state.inbox[0] ?? (purpose === 'step' ? timeMessage(state, policy, now) : undefined);

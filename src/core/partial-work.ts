@@ -2,7 +2,10 @@ import type { EventOf } from './events.ts';
 import type { Finding, RunState } from './run-state.ts';
 import { clip } from './text.ts';
 
-/** Where in its record a run with no answer has its work. With this, a run's end reads a few files however long it was. */
+/**
+ * Says which files of the record hold the work of a run that has no answer. Ending the run then takes a few reads,
+ * however long the run was.
+ */
 export interface PartialWork {
   /** The model calls that were attempts at the last turn, latest first. */
   partialOf: number[];
@@ -12,7 +15,9 @@ export interface PartialWork {
   findings?: Finding[];
 }
 
-/** What a status shows of the work goes into Temporal's history. The transcript has the rest. */
+/**
+ * Limits on the work that a status shows, since a status goes into Temporal's history. The transcript has all of it.
+ */
 export const SHOWN_WORK = { findings: 10, findingLength: 1500, saidLength: 4000 };
 
 /** An outage may have thousands of attempts, and a run's end has no time to look through them all. */
@@ -33,7 +38,10 @@ export function partialWorkOf({
   return { partialOf: attempts.filter((call) => call !== continues), continues, lastSaid, findings };
 }
 
-/** A child that was cut has failed, and still reports what it found. Only a child's ending has `usage`. */
+/**
+ * Adds a tool call's result to the latest findings if the call succeeded. A child counts even if it failed, since a
+ * child that was cut still reports what it found. A child's event is known by its `usage`.
+ */
 export function withFinding(
   findings: Finding[] = [],
   { id, name, state, text, usage }: EventOf<'tool_call_ended'>,

@@ -23,7 +23,7 @@ export function nextPhase(state: RunState, now: number): PhaseTurn | undefined {
   return round!.hasNewMessage ? { index: last, round: number + 1 } : undefined;
 }
 
-/** The places of the phases that a round has, from `first` on. */
+/** The indexes of the phases that run in `round`, from `first` on. */
 function phasesFrom({ phases }: Policy, first: number, round: number): number[] {
   const skipped = round === 1 ? 'later' : 'first';
   return phases!.flatMap(({ rounds }, index) => (index >= first && rounds !== skipped ? index : []));
@@ -53,9 +53,9 @@ export function isBeforeFirstAnswer(state: RunState, now: number): boolean {
 }
 
 /**
- * The part of the time that is left which a phase gets. `draftShare` is set aside for a draft before the last phase. If
- * the last phase has been seen to need more than its share, the phases before it leave it that much. Otherwise a late
- * round would spend its time on work that there is no time to write up.
+ * The share of the time left that a phase gets. `draftShare` is set aside for a draft before the last phase. If the
+ * last phase needed more than its share in an earlier round, the phases before it leave it that much time. Otherwise a
+ * late round would do work that there is no time to write up.
  */
 export function shareOfPhase(state: RunState, { index, round }: PhaseTurn, draftShare: number, now: number): number {
   const policy = state.policy!;
@@ -71,7 +71,10 @@ export function shareOfPhase(state: RunState, { index, round }: PhaseTurn, draft
   return Math.min(usual, ((1 - held) * shares[0]!) / shares.slice(0, -1).reduce((sum, share) => sum + share));
 }
 
-/** What the phase that has just started may spend out of `left`. In a later round it leaves the last phase enough. */
+/**
+ * What the phase that has just started may spend out of `left`. In a later round, enough is held back for the last
+ * phase to write the answer.
+ */
 export function allowanceOfPhase(state: RunState, left: Allowance): Allowance {
   const answer = state.round?.answer;
   if (answer === undefined || isInLastPhase(state)) return left;
@@ -91,7 +94,10 @@ export function withPhaseStarted(state: RunState, event: EventOf<'phase_started'
   return { ...round, number, phase, phaseFrom, from: round?.number === number ? round.from : phaseFrom, hasNewMessage };
 }
 
-/** The round once the user has said something. A last phase that is running takes the message in by itself. */
+/**
+ * The round once the user has sent a message. If the last phase is running, it gets the message directly, and no
+ * further phase is needed for it.
+ */
 export function withUserMessage(state: RunState): Round | undefined {
   const { round } = state;
   if (round === undefined) return undefined;
@@ -101,9 +107,9 @@ export function withUserMessage(state: RunState): Round | undefined {
 }
 
 /**
- * Whether a last phase has answered too briefly to replace the run's answer. A writer may reply "No changes are needed.",
- * and one that its reserve cuts is told to be brief: either would cost the caller a whole answer. A user who has spoken
- * since that answer may have asked for less, so then any length will do.
+ * Whether the last phase's new answer is too short to replace the previous round's. A model may reply "No changes are
+ * needed.", or be told to be brief because its time is up, and the caller would then lose a whole answer. If the user
+ * has sent a message since that answer, they may have asked for a shorter one, so any length is accepted.
  */
 export function isSetAside(state: RunState, { state: ending, forced, text = '' }: EventOf<'tool_call_ended'>): boolean {
   const earlier = state.round?.answer;
@@ -112,7 +118,7 @@ export function isSetAside(state: RunState, { state: ending, forced, text = '' }
   return text.length < share * earlier.length;
 }
 
-/** The round once a phase has ended. `state` has that phase's usage. */
+/** The round once a phase has ended. `state.usage` must already include that phase's usage. */
 export function withPhaseEnded(state: RunState, event: EventOf<'tool_call_ended'>): Round | undefined {
   const { round, steps: step } = state;
   if (round === undefined || !isInLastPhase(state) || event.state !== 'succeeded' || isSetAside(state, event))
@@ -131,7 +137,7 @@ function spendingBetween(from: Spending, to: Spending): Spending {
   return { ms: to.ms - from.ms, tokens: to.tokens - from.tokens, cost: to.cost - from.cost };
 }
 
-/** The run's draft, if that is the answer of its latest whole round, as the agent's `report` left it. */
+/** The run's draft, if it holds the latest round's answer. That is the answer as the agent's `report` left it. */
 export function draftOfAnswer({ round, draft }: RunState): RunState['draft'] {
   return draft !== undefined && draft.step === round?.answer?.step ? draft : undefined;
 }

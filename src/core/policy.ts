@@ -1,8 +1,8 @@
 import type { Allowance, Prices } from './allowance.ts';
 
 /**
- * The part of an agent that the workflow decides by. It is read once, as the run opens, and holds for the run. What is
- * absent is off.
+ * The settings of an agent that the workflow's decisions depend on. They are read once, as the run opens, and hold for
+ * the whole run. A field that is absent turns its feature off.
  */
 export interface Policy extends RunSettings {
   maxSteps: number;
@@ -41,8 +41,9 @@ export interface Policy extends RunSettings {
   /** Absent in a run that the first release opened. Such a run keeps that release's rules, so that it still replays. */
   tuning?: Tuning;
   /**
-   * Set when a call may outlast its activity, and the record is asked about work that was not reported by its limit. It is
-   * absent in a run that the first release opened, whose history has no such steps.
+   * Set when a call may outlast its activity, and the workflow looks in the record for an outcome that was not reported
+   * in time. It is absent in a run that the first release opened, since such a run's history has no such steps and must
+   * still replay.
    */
   savesWork?: true;
   /** Set when the run's end needs none of the agent's code, so that a local activity may store it. */
@@ -56,9 +57,11 @@ export interface Policy extends RunSettings {
 export const TUNING = {
   /** Between attempts at a provider that is down. */
   wait: { longestMs: 60_000, shareToDeadline: 1 / 8, shareToReserve: 1 / 2, shortenedToMs: 1000, jitter: 0.25 },
-  /** The most steps in a row at which a model that keeps failing is not tried first. */
+  /** A model that keeps failing is tried after its fallbacks for at most this many steps in a row. */
   longestRestSteps: 15,
-  /** How often a model is asked again after a reply that went past the limit of size. Such a reply is slow and dear. */
+  /**
+   * How often a model is asked again after a reply that went past the size limit. Such a reply is slow and expensive.
+   */
   runawayRetries: 1,
   /** For `reserve: 'auto'`. */
   reserve: {
@@ -68,7 +71,10 @@ export const TUNING = {
     leastMs: 120_000,
     /** A longer run has more to report. */
     leastShare: 0.05,
-    /** The answer has more to say than a draft had, and two replies to one request often differ twofold in time. */
+    /**
+     * How many times a draft's duration is reserved. The answer is longer than a draft, and two replies to one request
+     * often differ twofold in time.
+     */
     overDraft: 3,
     leastAfterDraftMs: 45_000,
   },
@@ -79,7 +85,7 @@ export const TUNING = {
     /** The time that a first draft needs before the reserve: a share of the budget, up to a limit. */
     untriedShare: 0.1,
     untriedMs: 60_000,
-    /** The time that a later draft needs. */
+    /** The time that a later draft needs, as a multiple of the slowest draft so far. */
     overLastDraft: 1.5,
     shareOfLastPhase: 0.5,
   },
@@ -87,12 +93,15 @@ export const TUNING = {
 
 export type Tuning = typeof TUNING;
 
-/** The same for a run of rounds. */
+/** The constants for a run of rounds. They are copied into its history in the same way as `TUNING`. */
 export const ROUND_TUNING = {
-  /** What must be left for a round to start, of time, tokens and cost, over what the round before it took. */
+  /** A round starts only if this multiple of the previous round's time, tokens and cost is left. */
   overLastRound: 1.25,
   leastMs: 10_000,
-  /** What a later round holds back for its last phase, over what that took before, and up to a share of the time left. */
+  /**
+   * A later round holds back this multiple of what its last phase took before, but at most `mostForAnswer` of the time
+   * left.
+   */
   overLastAnswer: 1.5,
   mostForAnswer: 0.8,
   /** The least length of an answer, as a share of that of the answer which it replaces. */
@@ -102,7 +111,7 @@ export const ROUND_TUNING = {
 /** On a worker with few runs, a call whose worker has been silent for this long is taken for lost. */
 export const USUAL_HEARTBEAT_TIMEOUT_MS = 5000;
 
-/** What a run's input may set, over its agent's own. */
+/** Settings that a run's input may give, which override the agent's own. */
 export interface RunSettings {
   /** In milliseconds. */
   reserve?: number | 'auto' | false;

@@ -4,17 +4,22 @@ import type { Purpose } from './events.ts';
 import type { Tuning } from './policy.ts';
 import type { Latency, RunState } from './run-state.ts';
 
-/** The time of a shorter reply is nearly all waiting, and says nothing of the speed of writing. */
+/**
+ * A reply with fewer tokens spends nearly all its time waiting for the first one, so it is not used to measure speed.
+ */
 const LEAST_TIMED_TOKENS = 20;
 const OVER_SLOWEST = 1.25;
-/** For cutting the work short and storing the answer. */
+/** The time that it takes to cut the calls in flight and to store the answer. */
 const OVERHEAD_MS = 2000;
 const MOST_SHARE_OF_BUDGET = 0.5;
 
-/** On the slow side for a hosted model. */
+/** The speed that is assumed until a reply has been timed. It is on the slow side for a hosted model. */
 const UNMEASURED_TOKENS_PER_SECOND = 30;
 const WORDS_PER_TOKEN = 0.75;
-/** Models overshoot a length, and may reason before they write. */
+/**
+ * A model is asked for only this share of the words that it has time for, since models overshoot a length and may
+ * reason before they write.
+ */
 const SHARE_FOR_WRITING = 0.5;
 const LEAST_WORDS = 20;
 
@@ -45,7 +50,10 @@ export function reserveMs({ policy, deadline, startedAt, latency }: RunState): n
   return Math.round(Math.min(neededMs, MOST_SHARE_OF_BUDGET * budgetMs));
 }
 
-/** Quick steps say little of how long an answer takes. A draft says most, and until there is one, the speed of writing. */
+/**
+ * Estimates how long the last answer will take. Steps are short and say little about that, so the estimate goes by the
+ * time of a draft, or by the model's speed of writing until there is a draft.
+ */
 function sizedForAnswer(latency: Latency, { reserve }: Tuning, budgetMs: number): number {
   const { draftMs, tokensPerSecond = Infinity, slowestMs } = latency;
   const answerMs =
@@ -55,7 +63,10 @@ function sizedForAnswer(latency: Latency, { reserve }: Tuning, budgetMs: number)
   return Math.max(answerMs, OVER_SLOWEST * slowestMs, reserve.leastShare * budgetMs) + OVERHEAD_MS;
 }
 
-/** For a policy with no `tuning`. Its run's history holds timers that were set by this rule, so the rule cannot change. */
+/**
+ * The reserve of a run that the first release opened. That run's history holds timers that were set by this rule, so
+ * changing the rule would break its replay.
+ */
 function sizedBySteps({ calls, sumOfLogs, slowestMs }: Latency, budgetMs: number): number {
   if (calls === 0) return 0.2 * budgetMs;
   const typicalMs = Math.exp(sumOfLogs / calls);
@@ -77,13 +88,13 @@ export function workLimit(state: RunState): number | null {
   return state.deadline === null ? null : state.deadline - reserveMs(state);
 }
 
-/** Why it is time for the last turn, if it is. */
+/** Why it is time for the last turn, or `undefined` if it is not. */
 export function lastTurnReason(state: RunState, now: number): 'finish' | 'reserve' | undefined {
   if (state.finishing) return 'finish';
   return hasPassed(workLimit(state), now) ? 'reserve' : undefined;
 }
 
-/** The instant from which a run is due its notice, if it gets one. */
+/** The instant from which a run is due its notice to wrap up, or `null` if it gets none. */
 export function noticeAt({ policy, deadline, noticeFrom }: RunState): number | null {
   if (deadline === null || !policy?.notice || policy.phases) return null;
   return deadline - policy.softRatio * (deadline - noticeFrom);

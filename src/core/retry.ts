@@ -7,12 +7,12 @@ import { workLimit } from './reserve.ts';
 import type { FailedAttempt, Misses, RunState } from './run-state.ts';
 import type { StopCause, StopReason } from './stop-cause.ts';
 
-/** A call that takes this many workers down with it is given up. */
+/** A call is given up after this many attempts were lost with their workers, since the call may be what kills them. */
 export const MAX_LOST_ATTEMPTS = 10;
 
 const FIRST_BACKOFF_MS = 500;
 const LONGEST_BACKOFF_MS = 30_000;
-/** Enough for a backoff to have reached its longest. */
+/** How many failures are kept during an outage. The backoff grows with their number, and is at its longest by then. */
 const KEPT_TRANSIENT_FAILURES = 10;
 
 const REASON_BY_KIND: Record<AttemptFailure['kind'], StopReason> = {
@@ -47,8 +47,8 @@ export function planAttempt(state: RunState, policy: Policy, purpose: Purpose = 
     return { reason: REASON_BY_KIND[last.kind], error: last.message };
   }
 
-  // A lost worker is not the provider's fault, and a workaround, a shorter opening or a compaction makes another request
-  // of it. So none of these costs an attempt or a wait.
+  // A lost worker is not the provider's fault. After a workaround, a shorter opening or a compaction, the next request
+  // is a different one. So none of these failures counts as an attempt or leads to a wait.
   const counted = state.failures.filter(
     ({ kind, shorter }) =>
       shorter === undefined &&
@@ -75,7 +75,7 @@ export function isOptional({ policy, overflows }: RunState, purpose: Purpose): b
   return purpose === 'draft' || (purpose === 'compaction' && overflows === 0 && policy?.tuning !== undefined);
 }
 
-/** `own` holds one model's failures, at least one. */
+/** Plans the next attempt at one model, or says why there is none. `own` holds that model's failures, at least one. */
 function planRetry(state: RunState, policy: Policy, own: FailedAttempt[]): PlannedAttempt | StopCause {
   const last = own.at(-1)!;
   const { fallback } = last;
@@ -120,8 +120,9 @@ function backoffMs(own: FailedAttempt[]): number {
 }
 
 /**
- * A provider that comes back late must still be asked in time to write the answer, so a wait takes only a share of the
- * time to the reserve and to the deadline. A user who asks for the answer now is not kept waiting for the next try.
+ * How long to wait before asking a failing provider again. If the provider recovers late in the run, there must still
+ * be time to write the answer, so a wait takes only a share of the time to the reserve and to the deadline. If the user
+ * has asked to finish since the last failure, there is no wait.
  */
 function patientWaitMs(state: RunState, { wait }: Tuning, own: FailedAttempt[]): number {
   const { at } = own.at(-1)!;
@@ -141,8 +142,9 @@ function replayableRandom(seed: string): number {
 }
 
 /**
- * Whether a model that keeps failing goes to the back of the queue. After one miss it is first again at the next step,
- * and each further miss rests it about four times as long. A last turn has no time to spend on finding out.
+ * Whether a model that keeps failing is tried only after the others. After one miss it is first again at the next step,
+ * and each further miss demotes it for about four times as many steps. For any call but a step, a model with two misses
+ * stays demoted, since a last turn has no time to find out whether it has recovered.
  */
 function isDemoted({ policy, misses, steps }: RunState, fallback: number, purpose: Purpose): boolean {
   const miss = misses?.[fallback];
@@ -151,7 +153,7 @@ function isDemoted({ policy, misses, steps }: RunState, fallback: number, purpos
   return purpose !== 'step' || steps < miss.step + restSteps;
 }
 
-/** The misses once the latest call has had its reply. */
+/** Counts a miss for each model that failed before the latest reply, and clears the count of the model that replied. */
 export function missesAfterReply({ misses = {}, failures, modelCall, steps }: RunState): Misses {
   const counted = { ...misses };
   for (const { kind, fallback } of failures) {
@@ -162,7 +164,7 @@ export function missesAfterReply({ misses = {}, failures, modelCall, steps }: Ru
   return counted;
 }
 
-/** Adds a failure. An outage may last for days, so of the failures that are waited out only the first and latest stay. */
+/** Adds a failure to the list. An outage may last for days, so only its first failure and its latest few are kept. */
 export function withFailure(state: RunState, failure: FailedAttempt): FailedAttempt[] {
   const alike = state.failures.filter((old) => old.fallback === failure.fallback && isWaitedOut(state, old));
   const dropped = alike.length >= KEPT_TRANSIENT_FAILURES ? alike[1] : undefined;
@@ -177,7 +179,10 @@ export function nudgeFor({ failures }: RunState, fallback: number): Nudge | unde
   return kinds.length === 0 ? undefined : { kind: kinds.at(-1)!, times: kinds.length };
 }
 
-/** Since when a run has been waiting for a provider that fails, and its latest error. A retry in flight is waiting too. */
+/**
+ * Since when a run has been waiting for a failing provider, and the latest error. The run still counts as waiting while
+ * a retry is in flight. Returns `undefined` if it is not waiting.
+ */
 export function providerWait(state: RunState): { since: number; error: string } | undefined {
   const { modelCall } = state;
   const failures = state.failures.filter(({ kind }) => kind !== 'worker_lost');

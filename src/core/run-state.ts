@@ -39,7 +39,10 @@ export interface OpenCall extends RequestedCall {
   decision?: { approved: boolean; reason?: string };
 }
 
-/** A tool call that found something. `text` is set for a child's report, which is in no file of its own. */
+/**
+ * A tool call whose result a status may show. `text` is set for a child's report, which has no file in the parent's
+ * record.
+ */
 export interface Finding {
   id: string;
   tool: string;
@@ -77,7 +80,7 @@ export interface Spending {
 /** Where a run of rounds stands. */
 export interface Round {
   number: number;
-  /** The place of the latest phase to start. */
+  /** The index of the latest phase to start. */
   phase: number;
   /** What the run had spent as this round started, and as that phase did. */
   from: Spending;
@@ -134,7 +137,10 @@ export interface RunState extends TimeBounds {
 
   inbox: QueuedMessage[];
   noticed: boolean;
-  /** The start of the budget of which the notice takes a share. An extension that supersedes a notice restarts it. */
+  /**
+   * The notice is due in the last part of the time from this instant to the deadline. If the run is extended after its
+   * notice, this moves to the extension, so that a new notice follows.
+   */
   noticeFrom: number;
   /** Whether this step has had its countdown. */
   counted: boolean;
@@ -151,9 +157,9 @@ export interface RunState extends TimeBounds {
   /** The failed attempts since the last reply. */
   failures: FailedAttempt[];
   misses?: Misses;
-  /** By model. */
+  /** The workarounds that each model has needed, by its `fallback` number. */
   workarounds?: Record<number, Workaround[]>;
-  /** The addresses at which this run, or a relative of it, has had an answer, even if that was an error. */
+  /** The providers' addresses that have answered this run, its parents or its children, even with an error. */
   answeredBy?: string[];
   warnings?: string[];
   /** Set while the model's turn goes on after a reply. `pieces` counts the replies that an output limit has cut. */
@@ -168,7 +174,7 @@ export interface RunState extends TimeBounds {
 
   /** About how long the next request will be. */
   contextTokens: number;
-  /** Since the last step. */
+  /** How many requests have been too long for the model since the last step. */
   overflows: number;
   compacted: boolean;
   /** After an overflow: how many characters of material and of earlier phases' reports a request may have. */

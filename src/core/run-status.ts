@@ -20,7 +20,7 @@ export interface RunStatus<Output = string> {
   reason: StopReason | null;
   /** What went wrong, for a run that failed, or that was cut while it waited for its provider. */
   error: string | null;
-  /** The answer. After `exceeded_max_steps`, the model's hand-over summary, as text. */
+  /** The answer. After `exceeded_max_steps`, the model's summary of what is known and what remains, as text. */
   output: Output | null;
   /** Whether the answer came from a last turn with tools off. */
   forced: boolean;
@@ -48,12 +48,18 @@ export interface RunStatus<Output = string> {
   remainingMs: number | null;
   /** The time that is held back for the last answer. */
   reserveMs: number;
+  /** Where the run's time has gone. The parts add up to its length. */
   time: TimeSpent;
   /** What the run was waiting for when its deadline or its idle timeout came. */
   cutStage: Stage | null;
+  /** How many steps the run has taken. In a run of phases, each phase is one. */
   steps: number;
-  /** Children's included. A run handle also adds those that are still running. With `prices`, it has the `cost`. */
+  /**
+   * The tokens used, those of children included. A run handle also adds those of children that are still running. If
+   * the agent has `prices`, it has the `cost`.
+   */
   usage: Usage;
+  /** Every call of a tool, a sub-agent or a phase, in order. */
   toolCalls: ToolCallStatus[];
   /** The calls that wait for approval. `input` is JSON, which ends in `…` where it is cut short. */
   approvals: { id: string; name: string; input: string }[];
@@ -83,9 +89,9 @@ export interface RunResult<Output = string> extends RunStatus<Output> {
 export interface RunTexts extends Partial<
   Pick<RunStatus<unknown>, 'output' | 'partial' | 'workSoFar' | 'abridged' | 'provisional'>
 > {
-  /** For the parent of a run that has no answer: its work so far. */
+  /** For the parent of a child that has no answer: a digest of the child's work so far. */
   handover?: string;
-  /** The draft's whole output, where the state has it abridged. */
+  /** The draft's whole output, if the state holds only its start. */
   draft?: unknown;
 }
 

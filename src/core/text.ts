@@ -12,7 +12,7 @@ export function clip(text: string, length: number): string {
 const QUOTE_LENGTH = 120;
 const DESCRIPTION_LENGTH = 100_000;
 const DEEPEST = 32;
-/** A text longer than this is not even read, since that could copy it whole. */
+/** A longer text is not shown at all. Reading any part of a concatenated string can make V8 copy the whole of it. */
 const LONGEST_TEXT = 16_000_000;
 const UNREADABLE = '[a value that cannot be read]';
 
@@ -31,7 +31,7 @@ export function messageOf(thrown: unknown): string {
   }
 }
 
-/** The message of the error at the bottom of a chain of causes. It never throws, and a chain may be a circle. */
+/** The message of the error at the end of a chain of causes. It never throws, even if the chain is circular. */
 export function rootMessage(error: unknown): string {
   const chain = [error];
   try {
@@ -46,7 +46,10 @@ export function rootMessage(error: unknown): string {
   return messageOf(chain.at(-1));
 }
 
-/** An error from another V8 context is no instance of this context's `Error`. */
+/**
+ * An error from another V8 context, such as the workflow's sandbox, fails `instanceof Error`, so its tag is checked
+ * too.
+ */
 function isError(value: unknown): value is Error {
   return value instanceof Error || Object.prototype.toString.call(value) === '[object Error]';
 }
@@ -103,7 +106,7 @@ export function estimateTokens(text: string): number {
 /** About what providers count for an image or a page. The length of its base64 would be hundreds of times that. */
 const TOKENS_PER_FILE = 1500;
 
-/** The same for messages, tools or any other part of a request, as JSON. Each file in it counts as a fixed amount. */
+/** Like `estimateTokens`, for messages, tools or any other part of a request. Each file counts as a fixed amount. */
 export function estimateRequestTokens(request: unknown): number {
   let files = 0;
   const text = JSON.stringify(request, (_, value) => {
@@ -114,7 +117,7 @@ export function estimateRequestTokens(request: unknown): number {
   return estimateTokens(text) + files * TOKENS_PER_FILE;
 }
 
-/** Finds `text` as it stands, whatever its case and the spaces between its words. */
+/** A pattern that matches `text` literally, whatever its case and the spaces between its words. */
 export function searchPatternOf(text: string): RegExp {
   const literal = text.trim().replaceAll(/[$()*+./?[\\\]^{|}]/g, '\\$&');
   return new RegExp(literal.replaceAll(/\s+/g, '\\s+'), 'iu');

@@ -26,9 +26,13 @@ export function timeSpentBy(state: RunState, now: number): TimeSpent {
   return { ...spent, [part]: spent[part] + Math.max(0, now - until) };
 }
 
-/** Books the time up to an event. An outage is only known afterwards, and is then moved out of the stage that hid it. */
+/**
+ * Adds the time up to `event` to the stage that the run was in. An outage is logged only once it is over, when its time
+ * has already been added to that stage, so the time is then moved to `workerMs`.
+ */
 export function accountTime(state: RunState, event: LogEvent): TimeAccount {
-  // A run hears of the end of its wait a little later, or only with the reply. The time since then was the model's.
+  // The workflow hears that a rate limit has let a request through some time after it was sent, or only with the reply.
+  // The time since the request was sent is the model's.
   const at = event.type === 'rate_limit_passed' ? Math.min(event.sentAt, event.at) : event.at;
   const time = { ...state.time, spent: timeSpentBy(state, at), until: Math.max(state.time.until, at) };
   if (event.type !== 'outage') return time;

@@ -9,7 +9,7 @@ export interface Usage {
   cacheWriteTokens?: number;
   /** The output that was reasoning. */
   reasoningTokens?: number;
-  /** By the agent's `prices`, where it has them. */
+  /** The cost by the agent's `prices`. Absent if it has none. */
   cost?: number;
   /** The tokens that `cost` leaves out, since their model has no price. */
   unpricedTokens?: number;

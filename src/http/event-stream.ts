@@ -87,7 +87,10 @@ export async function streamTree(context: Context, source: RunSource): Promise<R
   });
 }
 
-/** Gives `first`, and then each status that stands otherwise than the one before, up to the final one. */
+/**
+ * Yields `first`, and then a new status whenever the run ends, or a worker, Temporal or the store goes away or comes
+ * back. It stops after the final one.
+ */
 async function* followStatus(
   source: RunSource,
   { first, logEnded, signal }: { first: StreamedStatus; logEnded: Promise<true>; signal: AbortSignal },

@@ -7,13 +7,16 @@ export function isLoopback(host: string): boolean {
   return ['localhost', '::1', '[::1]'].includes(host.toLowerCase()) || (isIP(host) === 4 && host.startsWith('127.'));
 }
 
-/** With no token, another site could point its own name at this machine and be taken for the page. */
+/**
+ * For a server with no token: refuses any host name but localhost. Otherwise a web site could point its own name at
+ * this machine (DNS rebinding), and its scripts could call the API.
+ */
 export const checkHost: MiddlewareHandler = (context, next) => {
   if (isLoopback(new URL(context.req.url).hostname)) return next();
   throw new TimeboxError('forbidden', 'This server answers only to localhost. Set TIMEBOX_TOKEN to use another name.');
 };
 
-/** The scheme is not compared, since a proxy in front may end TLS. */
+/** Refuses requests from pages of other origins. The scheme is not compared, since a proxy in front may end TLS. */
 export const checkOrigin: MiddlewareHandler = (context, next) => {
   const origin = context.req.header('Origin');
   if (origin === undefined || URL.parse(origin)?.host === new URL(context.req.url).host) return next();

@@ -57,7 +57,10 @@ function referTo(schema: z.ZodType): object {
   return name === undefined ? toJsonSchema(schema) : { $ref: `#/components/schemas/${name}` };
 }
 
-/** As input, a reply's objects allow the fields that later releases add. */
+/**
+ * Schemas are converted as `input`, which allows unknown fields. A generated client then accepts the fields that later
+ * releases add to a reply.
+ */
 function toJsonSchema(schema: z.ZodType): object {
   const { $schema: _, ...rest } = z.toJSONSchema(schema, { io: 'input' });
   return rest;

@@ -1,7 +1,10 @@
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { rootMessage } from '../core/text.ts';
 
-/** The longest prompt fits in the first, even with every character escaped. The longest conversation fits in the second. */
+/**
+ * The longest prompt fits in `usual`, even with every character escaped. The longest conversation fits in
+ * `withMessages`.
+ */
 const MAX_BODY_MB = { usual: 2, withMessages: 34 };
 
 /** A request's body, whatever type it claims. An empty one is an empty object. */

@@ -8,7 +8,7 @@ import type { TimeboxClient } from '../client/timebox-client.ts';
 import { TimeboxError } from '../core/errors.ts';
 import type { Store } from '../store/store.ts';
 
-/** What the API is a face of. */
+/** What the routes need of the process that serves them. */
 export interface Backend extends Pick<TimeboxClient, 'get' | 'remove'> {
   client: Client;
   store: Store;
@@ -50,7 +50,7 @@ export interface RouteRequest<Body> {
   source(this: void): RunSource;
 }
 
-/** A refusal that one field of the request's body is the cause of, so that a form can show it there. */
+/** An error that one field of the request's body caused, so that a form can show it beside that field. */
 export class FieldError extends TimeboxError {
   readonly field: string;
 

@@ -177,7 +177,10 @@ async function readContextOf({ store }: Backend, runId: string): Promise<unknown
   return readContext(record);
 }
 
-/** The field that is refused in the same words when it is given alone, or the one whose run the refusal names. */
+/**
+ * Finds the field of a start request that caused an error: the one that gives the same message when it is checked
+ * alone, or the one whose run the message names.
+ */
 function fieldAtFault({ code, message }: TimeboxError, fields: z.infer<typeof StartRequest>): string | undefined {
   if (code === 'unknown_agent') return 'agent';
   return Object.entries(fields).find(([field, value]) => {

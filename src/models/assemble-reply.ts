@@ -244,8 +244,8 @@ function assembleParts(turn: StreamedTurn, cutShort: string | undefined): Pick<R
 }
 
 /**
- * Every call in the transcript needs a result, which costs the workflow an event. So of the calls past the limit only
- * the first stays, to carry the refusal of them all. `excess` counts that one too.
+ * Drops the calls past the limit, except for the first, whose result tells the model that all of them were refused.
+ * Keeping them all would cost the workflow an event for each. `excess` includes the one that is kept.
  */
 function withoutExcessCalls(all: StreamedTurn['parts']): { parts: StreamedTurn['parts']; excess: number } {
   let calls = 0;

@@ -114,7 +114,8 @@ function failureKindOf(error: ProviderError, stage: AttemptStage): ModelFailure[
   if (!isRetryable && wordings.REFUSED_REQUEST.test(detail)) return 'permanent';
   if (status !== undefined || isRetryable) return 'transient';
 
-  // One bad event in a reply is a glitch. If it is the first, the server speaks some other API.
+  // An unreadable event in the middle of a reply is a glitch. If the first event is unreadable, the server speaks some
+  // other API.
   if (names.some((name) => UNREADABLE_EVENT.test(name))) return stage === 'reply' ? 'transient' : 'permanent';
   // `fetch` reports a lost connection as a TypeError too, so that is looked for first.
   if (wordings.CONNECTION_LOST.test(detail) || wordings.NO_CONNECTION.test(detail)) return 'transient';

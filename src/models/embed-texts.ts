@@ -13,8 +13,8 @@ export type Embedded = { vectors: number[][] } | { failure: string; mayBeTooMuch
 const TOO_MUCH_STATUSES = new Set([400, 413, 422, 500]);
 
 /**
- * Never rejects, and settles within `timeoutMs` even if the model ignores its signal. Secrets are removed from the texts
- * that are sent and from a failure.
+ * Embeds texts. It never rejects, and resolves within `timeoutMs` even if the model ignores its signal. Secrets are
+ * removed from the texts that are sent, and from a failure's message.
  */
 export async function embedTexts(
   model: EmbeddingModel,

@@ -3,7 +3,10 @@ import { isBoxedPrimitive } from 'node:util/types';
 /** At three bytes to a character, this much still fits in an artifact. */
 export const MOST_JSON_CHARACTERS = 64_000_000;
 const MOST_VALUES = 2_000_000;
-/** Whatever copies or compares a conversation recurses, so one deeper value could fail every later step of its run. */
+/**
+ * The code that copies or compares a conversation is recursive. One value nested deeper than this could overflow the
+ * stack at every later step of its run.
+ */
 const MOST_LEVELS = 500;
 
 /** A value is past a limit of size. */

@@ -9,7 +9,10 @@ export interface Secret {
   value: string;
   /** What a warning calls it, such as the name of its variable. */
   source: string;
-  /** Set for a password that ordinary text could hold too, such as `postgres16`. It goes only where it is one. */
+  /**
+   * Set for a password that ordinary text could hold too, such as `postgres16`. It is removed only in a URL's login or
+   * after a label.
+   */
   isWeak?: boolean;
 }
 
@@ -62,7 +65,10 @@ export function knownSecrets(): { secrets: Secret[]; exempt: Set<string> } {
   return { secrets: [...added, ...guessed, ...sentToProviders.values()], exempt };
 }
 
-/** An entry in capitals may be a key as well as a name, so it stands for a variable only if that variable is set. */
+/**
+ * The secrets that an option and its environment variable list. An entry in capitals may be a variable's name or a key
+ * itself, so it is read as a name only if that variable is set.
+ */
 function listed(option: keyof SecretsOptions, variable: string): Secret[] {
   const resolve = (entry: string, place: string): Secret =>
     Object.hasOwn(process.env, entry)
@@ -81,7 +87,9 @@ export function noteSecrets(secrets: Secret[]): void {
   for (const secret of secrets) givenToOthers.set(secret.value, secret);
 }
 
-/** Does so for the credentials among the headers or query parameters of a model call. No setting exempts these. */
+/**
+ * Makes the credentials among a model call's headers or query parameters known to `redact`. No setting exempts these.
+ */
 export function noteProviderKeys(fields: Fields): void {
   for (const { value } of credentialsIn(fields)) sentToProviders.set(value, { value, source: "a provider's key" });
 }
@@ -99,7 +107,10 @@ export function credentialsIn(fields: Fields, isSecret = (name: string) => SECRE
 const PASSWORD_VARIABLE = /(?:PASSWORD|PASSWD|PASSPHRASE|_PWD|_PASS|_PW)(?:_?\d+)?$/i;
 const SECRET_VARIABLE =
   /(?:(?:API|ACCESS|SECRET|PRIVATE|SIGNING|ENCRYPTION|MASTER|LICENSE|AUTH|APP|SESSION)_?KEY|TOKEN|SECRET|SECRET_KEY_BASE|_PAT|_SK|CREDENTIALS?)(?:_?\d+)?$/i;
-/** A key may as well be a column or the name of a file, so for these the value decides. */
+/**
+ * A variable whose name ends in `KEY` may hold a column's or a file's name, so it is a secret only if its value does
+ * not read as words.
+ */
 const KEY_VARIABLE = /(?:^|_)(?<!(?:SORT|OBJECT|PARTITION|ROUTING|IDEMPOTENCY|PUBLIC|PUBLISHABLE)_)KEY(?:_?\d+)?$/i;
 /** Most words that serve as passwords, such as `postgres` and `password`, are shorter. */
 const SHORTEST_PASSWORD = 11;
@@ -153,7 +164,10 @@ const PLACEHOLDER =
   /no[-_ ]?key|not[-_ ]?(?:needed|required|used|set)|placeholder|change[-_]?me|your[-_ ].*(?:key|token)/i;
 const FILE_PATH = /^(?:~|\.{0,2})\/.*[._-]/;
 
-/** Removing a word, a number or a path wherever it occurs would damage ordinary text. */
+/**
+ * Whether a value is random enough to be removed wherever it occurs. Doing that to a word, a number or a path would
+ * damage ordinary text.
+ */
 function looksSecret(value: string, shortestUnmixed = 16): boolean {
   const shortest = /\d/.test(value) && /[a-z]/i.test(value) ? 8 : shortestUnmixed;
   return value.length >= shortest && !PLACEHOLDER.test(value) && !FILE_PATH.test(value);

@@ -16,7 +16,7 @@ export async function namedModel(name: string, options: NamedModelOptions = {}):
   return provider.load(id, settings);
 }
 
-/** The same for an embedding model. */
+/** The embedding model that `PROVIDER:ID` names. */
 export async function namedEmbeddingModel(name: string, options: NamedModelOptions = {}): Promise<EmbeddingModel> {
   const providers = new Map([...PROVIDERS].filter(([, { loadEmbedding }]) => loadEmbedding));
   const { provider, id, settings } = resolveName(name, providers, options);

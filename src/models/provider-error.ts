@@ -22,7 +22,10 @@ type Layer = Record<string, unknown>;
 const DEEPEST_CAUSE = 6;
 const LONGEST_DETAIL = 20_000;
 
-/** It never throws, though a user's model object or middleware may throw a value whose every property does. */
+/**
+ * Reads any thrown value as a provider's error. It never throws, even if a user's model or middleware threw a value
+ * whose getters throw.
+ */
 export function readProviderError(error: unknown): ProviderError {
   try {
     return readLayers(error);

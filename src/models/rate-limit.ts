@@ -37,7 +37,9 @@ export interface RateLimited {
 
 const LIMIT_NAMES = ['maxConcurrent', 'requestsPerMinute', 'tokensPerMinute'] as const;
 const KEY_HEADER = /^(?:authorization|(?:x-(?:goog-)?)?api-key)$/i;
-/** An agent's file may load a copy of this package other than the one that runs it. */
+/**
+ * A registered symbol, since an agent's file may load another copy of this package than the one that runs the agent.
+ */
 const RATE_LIMITED = Symbol.for('timebox.rateLimited');
 
 const processLimiters = new RateLimiters();
@@ -110,8 +112,9 @@ interface ProviderConfig {
 }
 
 /**
- * Names the allowance that a provider counts a model's requests against. The object cannot stand for it, since a
- * service may build a new one for each request. Other headers than the key are left out, as they may differ each time.
+ * Names the quota that a provider counts a model's requests against, by its provider, id, address and key. The model
+ * object cannot serve as the name, since a service may build a new one for each request. Other headers than the key are
+ * left out, as they may differ each time.
  */
 function limiterNameOf(model: Model): string {
   const { provider, modelId, config } = model as Model & { config?: ProviderConfig };
@@ -123,7 +126,10 @@ function limiterNameOf(model: Model): string {
     .digest('hex');
 }
 
-/** A missing key throws here, and is reported by the request. A key that is fetched is a token that will change. */
+/**
+ * Reads a setting of the provider's, or returns `undefined`. A missing key throws here, and the request will report
+ * that itself. A key that comes as a promise is usually a short-lived token, which cannot name a quota.
+ */
 function readSetting(read: () => unknown): unknown {
   try {
     const value = read();
@@ -136,8 +142,8 @@ function readSetting(read: () => unknown): unknown {
 }
 
 /**
- * A run takes its turn before it calls the model inside the wrapper. These methods are for every other caller, such as
- * `streamText`, a tool, or middleware around the wrapper, whose requests count against the same allowance.
+ * A run unwraps the model and waits for the rate limit by itself. These methods are for every other caller, such as
+ * `streamText`, a tool, or middleware around the wrapper, whose requests count against the same limit.
  */
 function limitedMethods(limited: RateLimited): Pick<LanguageModelV3, 'doGenerate' | 'doStream'> {
   const model = limited.model as LanguageModelV3;
@@ -189,7 +195,10 @@ async function waitForPermit(
   };
 }
 
-/** It reads on whether or not the caller does. A stream that was dropped unread would otherwise keep its place for ever. */
+/**
+ * Passes a stream on, and calls `end` when it is over. It reads to the end whether or not the caller does, since a
+ * stream that was dropped unread would otherwise count as an open request for ever.
+ */
 function watchStream(
   source: LanguageModelV3StreamResult['stream'],
   end: EndRequest,

@@ -3,7 +3,10 @@ import type { Clock } from '../agent/clock.ts';
 import type { RateLimitCause } from '../core/events.ts';
 import type { Usage } from '../core/usage.ts';
 
-/** A request may take a second to reach its provider, whose minute would then hold one request more than ours. */
+/**
+ * A minute, and one second more. A request may take that long to reach the provider, which would otherwise count more
+ * requests in its minute than we did.
+ */
 const MINUTE_MS = 61_000;
 /** The output that a request is expected to have, until the model's replies have shown better. */
 const FIRST_OUTPUT_TOKENS = 500;
@@ -14,11 +17,14 @@ const FIRST_OUTPUT_TOKENS = 500;
 const NO_DEADLINE = { rank: 2 ** 49, patienceMs: 5 * 60_000, jumpEveryMs: 60_000 };
 const LOOK_EVERY_MS = 60_000;
 
-/** After a 429 that names no wait. It doubles whenever the first request after it is refused too. */
+/** The pause after a 429 that names no wait. It doubles whenever the first request after it is refused too. */
 const PAUSE_MS = { first: 1000, longest: 30_000 };
 /** One wrong `Retry-After` must not stop a model for the rest of the day. */
 const LONGEST_ASKED_PAUSE_MS = 10 * 60_000;
-/** Between requests after a pause. Doubled by a 429 and shrunk by each request, it leads to one 429 in 14 at worst. */
+/**
+ * The gap between requests after a pause. A 429 doubles it and each request shrinks it by 5%, so at worst about one
+ * request in 14 is refused.
+ */
 const GAP_MS = { first: 250, longest: 4000, least: 10, shrinksTo: 0.95 };
 
 export interface Limits {
@@ -34,14 +40,17 @@ export interface LimitedRequest {
   maxOutputTokens?: number;
   /** Its run's deadline as it is now. */
   deadline(this: void): number | null;
-  /** Throws if its time is up. Runs that share a deadline all free their places at it, just before the others' alarms. */
+  /**
+   * Throws if the call's time is up. When many runs share a deadline, those in flight free their slots at that instant,
+   * and a waiting call could take one just before its own alarm fired.
+   */
   checkTime?(this: void): void;
   clock: Clock;
 }
 
-/** Leave to send one request. */
+/** Permission to send one request. */
 export interface Permit {
-  /** Says that the request is over, and what it used. `refusal` is for a 429. Only the first call counts. */
+  /** Reports that the request is over, and what it used. `refusal` is set after a 429. Only the first call counts. */
   release(this: void, ending: { usage?: Usage; refusal?: { retryAfterMs?: number } }): void;
 }
 
@@ -65,8 +74,9 @@ interface Place {
  */
 export class RateLimiter {
   /**
-   * Its one running task is the first in line, which waits there for room. The queue's own caps are not used, since
-   * they cannot weigh a request by its tokens, and their timers keep the machine's time.
+   * Orders the waiting requests. The queue's one running task is the request that is first in line, which waits there
+   * until there is room. The queue's own rate limits are not used: they cannot weigh a request by its tokens, and their
+   * timers do not follow a clock that skips time.
    */
   readonly #queue = new PQueue({ concurrency: 1 });
   #first?: { place: Place; stepBack(): void };
@@ -116,7 +126,7 @@ export class RateLimiter {
     try {
       for (;;) {
         signal?.throwIfAborted();
-        // A run that was extended while it waited finds out here, at the latest when it comes to the front.
+        // If the run was extended while it waited, its rank has changed, and it is queued again.
         if (rank() !== place.rank) this.#enqueue(Object.assign(place, { rank: rank() }));
         const hold = place.isFirst ? this.#holdOn(request) : { until: Infinity };
         if (hold === undefined) {
@@ -221,7 +231,10 @@ export class RateLimiter {
     };
   }
 
-  /** A long reply ends after the minute in which it began, so what it used beyond its estimate counts from its end. */
+  /**
+   * Replaces a request's estimated tokens with its real usage. A long reply may end after the minute in which it began,
+   * so any tokens beyond the estimate count from its end.
+   */
   #correct(reserved: { count: number }, usage: Usage | undefined, now: number): void {
     const { totalTokens = 0, outputTokens = 0, estimated } = usage ?? {};
     if (totalTokens > reserved.count) this.#tokens.push({ at: now, count: totalTokens - reserved.count });
@@ -230,8 +243,9 @@ export class RateLimiter {
   }
 
   /**
-   * Requests that were in flight together are refused together, so only the first of them comes here. If it was the
-   * first after a pause, the pause was too short. Otherwise the requests came too close together.
+   * Slows down after a 429. Requests that were in flight together are refused together, so this is called only for the
+   * first of them. If that was the first request after a pause, the pause was too short. Otherwise the requests came
+   * too close together.
    */
   #slowDown(isProbe: boolean): void {
     const { pauseMs = 0, gapMs = 0, pausedUntil = 0 } = this.#slowdown ?? {};

@@ -7,7 +7,7 @@ import { replaceShapes } from './secret-shapes.ts';
 const REDACTED = '[redacted]';
 const MAX_MESSAGE_LENGTH = 1000;
 
-/** Told where each secret that is removed came from, and never its value. */
+/** Called for each secret that is removed, with where it came from and never with its value. */
 type OnRemoved = (source: string) => void;
 
 /** Removes the secrets that this process knows, and those that can be recognised by their form. */
@@ -72,7 +72,9 @@ function redactor(onRemoved: OnRemoved = () => {}): (text: string, field?: strin
   };
 }
 
-/** As it is, escaped for JSON or a URL, and as `redactBytes` reads its UTF-8. */
+/**
+ * The forms in which a secret may appear: as it is, escaped for JSON or a URL, and as `redactBytes` reads its UTF-8.
+ */
 function spellings(secret: Secret): Secret[] {
   const { value } = secret;
   const forms = [

@@ -1,7 +1,10 @@
 // Secrets that are recognised by their form, in text that Timebox knows nothing else about. Every pattern begins with a
 // literal and repeats a bounded number of times, so a search takes linear time.
 
-/** Secretlint has rules like these, but it needs Node 22, and is asynchronous where an error's message cannot wait. */
+/**
+ * The forms of well-known keys. Secretlint has rules like these, but it needs Node 22 and is asynchronous, while
+ * `redact` has to be synchronous.
+ */
 const KEY_SHAPES: Record<string, RegExp> = {
   'an Anthropic key': /sk-ant-[a-z]{2,8}\d\d-[\w-]{32,256}/,
   'an OpenAI key': /sk-(?:proj|svcacct|admin)-[\w-]{40,256}|sk-[A-Za-z\d]{48}\b/,
@@ -29,7 +32,10 @@ const KEY = new RegExp(
 const WORD_START = /(?:^|[^A-Za-z\d]|\\[nrt]|%[\dA-F]{2})$/;
 const EXAMPLE_KEY = /EXAMPLE|x{8}|X{8}/;
 
-/** A password that repeats its user's name is in plain sight anyway. */
+/**
+ * A password in a URL. One that is the same as the user name is left, since the name gives it away and is often an
+ * ordinary word.
+ */
 const URL_PASSWORD = /(:\/\/([^\s:/@"\\]{0,128}):)(?!\2@)([^\s/"\\?#]{1,256})(?=@)/g;
 const FIELD_PASSWORD =
   /((?:password|pwd|accountkey|sharedaccesskey)=)('[^'\n]{1,256}'|"[^";\n]{1,256}"(?=;|$)|[^;"'\\\n]{1,256}(?=;)|[^;\s"'\\]{1,256})/gi;

@@ -87,11 +87,12 @@ function runInScope<T>(scope: RequestScope, work: () => T): T {
 }
 
 /**
- * A model object takes no `fetch` once it is made, but looks up the global one for each request. The channel cannot
- * change a route or a body, and a global dispatcher would displace the program's own, and count compressed bytes.
+ * Wraps the global `fetch`, so that a model's requests get the proxy and a bounded body. A model object cannot be given
+ * another `fetch` once it is made, but looks up the global one for each request. The diagnostics channel cannot change
+ * a route or a body. A global dispatcher would replace the program's own, and would see only compressed bytes.
  *
- * A test library may replace `fetch` at any time, so each call wraps the one that it finds. The wrapper is a `Proxy`
- * so that a mock keeps its methods.
+ * A test library may replace `fetch` at any time, so each call wraps the one that it finds. The wrapper is a `Proxy` so
+ * that a mock keeps its methods.
  */
 function wrapGlobalFetch(): void {
   if (fetchWrappers.has(globalThis.fetch)) return;

@@ -11,7 +11,10 @@ type V4Data =
   | { type: 'reference'; reference: Record<string, string> }
   | { type: 'text'; text: string };
 
-/** Media is not given in pages: it goes whole into every later request, and providers refuse a larger one. */
+/**
+ * The most media in one output. Unlike text, media is not split into pages: it goes whole into every later request, and
+ * providers refuse a larger request.
+ */
 const MOST_MEDIA_BYTES = 24_000_000;
 
 const OUTPUT = z.discriminatedUnion('type', [

@@ -16,7 +16,9 @@ import { sendRequest } from './send-request.ts';
 const MOST_WARNINGS = 10;
 const NOT_A_STREAM = /^(?:text\/(?:html|plain|xml)|application\/(?:json|xml|xhtml))/i;
 
-/** The longest replies are of about 128,000 tokens, or half a million characters. These are far above that. */
+/**
+ * The longest real replies have about 128,000 tokens, or half a million characters. These limits are far above that.
+ */
 const MOST_CHARACTERS = 16_000_000;
 const MOST_PARTS = 1_000_000;
 const MOST_BLOCKS = 50_000;

@@ -43,13 +43,16 @@ interface Investigation {
 }
 
 const LONGEST_QUESTION = 2000;
-/** A review that is shorter, and has no list, says "none" in some language. */
+/** A review that has no list and is shorter than this is taken to say "none" in some language. */
 const SHORTEST_PROSE_REVIEW = 40;
 const NO_GAPS = /^\W*(?:none|no (?:\w+ )?gaps?)\W*$/i;
 const LIST_ITEM_OR_INDENTED = /^(?:[-*+•] |\s)/;
 const HEADING = /^#|[:：][*_\s]*$/;
 const PART_NUMBERS = /^\W*parts? *(\d+(?:(?: *(?:,|&|and|parts?))+ *\d+)*)/i;
-/** How much of a part's title a prompt must have, outright and beside the title that it has most of. */
+/**
+ * A prompt is matched to a part if it holds at least this much of the part's title, and nearly as much as of the
+ * best-matching title.
+ */
 const LIKENESS = { least: 0.4, ofBest: 0.95 };
 
 /** The planner's `report`. A plan with no list is one part. */
@@ -62,7 +65,10 @@ export async function notePlan(run: Ended): Promise<string> {
   return addToAgenda(run, parentOf(run), 'round', { question, parts, investigated: [], known });
 }
 
-/** The reviewer's `report`. A gap that was on an agenda before is not new, and what was not reached is carried over. */
+/**
+ * The reviewer's `report`. The next agenda has the gaps that no earlier agenda had, and the parts that were not
+ * reached.
+ */
 export async function noteReview(run: Ended): Promise<string> {
   const { question, parts, open, investigated } = await readAgenda(parentOf(run));
   const had = new Set([...investigated, ...parts.map(({ title }) => title)].map(plainText));
@@ -78,8 +84,9 @@ export async function noteReview(run: Ended): Promise<string> {
 }
 
 /**
- * A reviewer may list what is good before it closes with "NONE", and so only the questions in such a list are gaps. A
- * "none" that is an item, or is under a heading such as "Unsupported claims:", speaks for that part of the review alone.
+ * Reads the gaps from a review. A reviewer may list what is good and then close with "NONE", and only the questions in
+ * such a list are gaps. A "none" that is a list item, or is under a heading such as "Unsupported claims:", applies to
+ * that section alone.
  */
 function readReview(review: string): { named: Part[]; isUnclear: boolean } {
   const lines = review.split('\n').filter((line) => line.trim() !== '');
@@ -108,7 +115,7 @@ async function addToAgenda(run: Ended, research: Run, kind: string, entry: Agend
   return result.output ?? result.partial ?? '';
 }
 
-/** For a phase, this is the research run. */
+/** The run that started this one. For a phase, that is the research run. */
 export function parentOf({ runId, artifacts }: Run): Run {
   return { runId: runId.replace(/:\d+\.\d+$/, ''), artifacts };
 }
@@ -148,9 +155,9 @@ export async function readAgenda(research: Run, ignoredLeads: string[] = []): Pr
 }
 
 /**
- * What was planned, or named as a gap, and not reached. If a later round is not written up, the caller gets an answer that
- * has nothing of that round's investigations, so they do not count. A partial report has all the findings. An agenda that
- * cannot be read must not cost the report.
+ * The titles of the parts that were planned, or named as gaps, and not reached. If a later round was not written up,
+ * the answer has nothing of its investigations, so they do not count. In a partial report they do, since that lists all
+ * findings. If the agenda cannot be read, the list is empty and the report is still written.
  */
 export function unreachedParts(research: Ended): Promise<string[]> {
   const { status, toolCalls: phases } = research.result;
@@ -168,8 +175,9 @@ export function unreachedParts(research: Ended): Promise<string[]> {
 }
 
 /**
- * A lead may put a part in other words, or in another language, and leave out its number. If there are enough such
- * investigations for all the parts that none is known to be of, those count as reached. With fewer, nothing tells which.
+ * The parts that no finished investigation covers. A lead may reword or translate a part and leave out its number, so
+ * that its investigation matches no part. If there are at least as many such investigations as unmatched parts, those
+ * parts count as reached. With fewer, there is no telling which, so they all stay open.
  */
 function openParts(parts: Part[], investigations: Investigation[]): Part[] {
   const matched = investigations.map(({ prompt, isWhole }) => ({ isWhole, of: partsAskedFor(prompt, parts) }));

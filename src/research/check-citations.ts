@@ -53,7 +53,9 @@ export class CitationCheck {
   readonly #texts = new Map<Source, Promise<SourceText>>();
   readonly #numbers = new Map<string, number>();
   readonly #citations: (Omit<Citation, keyof Range> & { written: string })[] = [];
-  /** Stands for a citation until the report is whole. No model or source can have written it. */
+  /**
+   * A placeholder for a citation until the report is whole. It is random, so no model or source can have written it.
+   */
   readonly #mark = randomUUID();
   readonly #question: string;
   #everything?: Promise<string>;
@@ -160,7 +162,8 @@ export class CitationCheck {
       this.passages.push({ number: this.passages.length + 1, location, title, isExcerpt, ...evidence });
     this.#numbers.set(key, number);
     if (match === 'weak') this.doubts.push({ kind: 'weak', text: '', sentence, numbers: [number] });
-    // A definition of the model's own would turn our number into a link to whatever it names. So would its `[^LABEL]: URL`.
+    // If the model defined a link such as `[1]: URL`, a plain `[1]` would become a link to that address. A citation in
+    // the place of `[^LABEL]` in `[^LABEL]: URL` would itself become such a definition. So these brackets are escaped.
     const isDefinition = [...parsed.definitions.values()].some(({ from }) => from === found.from);
     const written = isDefinition || parsed.definitions.has(String(number)) ? `\\[${number}\\]` : `[${number}]`;
     this.#citations.push({ number, sentence, match, written });

@@ -6,7 +6,10 @@ export type SourceNames = ReadonlyMap<string, Source>;
 /** One of our labels, or one that is a digit or two off. "Seceded" is the one English word of that shape. */
 export const LABEL = /(?<![a-z\d])S(?!eceded)(?:[\da-f]{6}|(?=[a-f]*\d)[\da-f]{4,8})(?![a-z\d])/gi;
 export const WHOLE_LABEL = /^S[\da-f]{6}$/i;
-/** Ours replace these, since nobody has checked the model's. */
+/**
+ * A page, slide or section that the model gives in a citation. It is dropped, since nothing has checked it, and the
+ * report gives the place of the matching passage instead.
+ */
 export const LOCATOR =
   /\b(?:pages?|pp?\.?|slides?|cell|section|lines?|seite|página|§) ?\d+(?: ?[-–] ?\d+)?(?: of \d+)?|(?<=, )sheet [^,;\]]+|\d+ ?ページ|†[^\]】]*/gi;
 const LEAD_IN = /^\s*(?:sources?|refs?|see(?: also)?|cf\.|e\.g\.,?|from|出典|来源)(?:\s*[:：]|\s)\s*/i;
@@ -29,7 +32,7 @@ const ET_AL = new RegExp(
 const NAMES = String.raw`(?!(?:${MONTH})\b)(?:${NAME}(?:,? (?:and |& |of )?${NAME}){0,5}|\p{sc=Han}{2,4})`;
 const NAME_AND_YEAR = new RegExp(String.raw`^${NAMES}(?:[,，、] ?| )${YEAR}[a-z]?$`, 'u');
 
-/** What may cite a work, and may as well be a place and a year, or a film. */
+/** Text that may cite a work, such as "(Smith, 2019)". It may just as well be a place and a year, or a film. */
 export const MAY_NAME_A_WORK = new RegExp(
   [
     String.raw`[(（[]${NAMES}(?: et al\.?)?(?:[,，、] ?| )${YEAR}[a-z]?(?:[,;][^()[\]\n]{1,100})?[)）\]]`,

@@ -72,14 +72,18 @@ export function sentenceStarts(text: string): number[] {
   );
 }
 
-/** The telling words of a claim. */
+/** The words of a claim that are worth matching: all but the common words of its language. */
 export function termsOfClaim(claim: string): Set<string> {
   const words = claim.toLowerCase().match(/\p{L}+/gu) ?? [];
   const counts = COMMON_WORDS.map((common) => words.filter((word) => common.has(word)).length);
   return termsOf(claim, COMMON_WORDS[counts.indexOf(Math.max(...counts))]);
 }
 
-/** The words of a text, in a form that can be compared. Scripts with no spaces give each pair of characters. */
+/**
+ * The words of a text, in a form that can be compared. Scripts with no spaces give each pair of characters. The
+ * document search splits words in another way, which has to match SQLite's tokenizer. Here a number must keep its
+ * decimal point, and words are stemmed without SQLite.
+ */
 function termsOf(text: string, leftOut?: Set<string>): Set<string> {
   const terms = new Set<string>();
   for (const [word, unspaced] of text.normalize('NFKC').toLowerCase().matchAll(WORD)) {
@@ -172,7 +176,8 @@ export class SourceText {
     const [first, last] = [best.pieces[0], best.pieces.at(-1)];
     if (!first || !last) return { place: null, quotation: '', context: { before: '', after: '' }, match: 'unchecked' };
     const { text } = first.passage;
-    // The first sentence of a long source would pass for evidence, and its page for the page of the fact.
+    // Nothing matched. Quoting the source's first sentence would look like evidence, and its page like the page of the
+    // fact, so neither is given.
     if (best.score === 0 && this.#pieces.length > 1) {
       const after = text.slice(0, 2 * CONTEXT_LENGTH).toWellFormed();
       return { place: null, quotation: '', context: { before: '', after }, match: matchOf(claim, after) };
@@ -222,7 +227,10 @@ function piecesOf(passage: Passage): Piece[] {
   return pieces;
 }
 
-/** What has no full stops is mostly rows, so a long stretch is cut at the end of its first line if that is not too short. */
+/**
+ * Where to split a stretch that is too long to quote. Text with no full stops is mostly the rows of a table, so that is
+ * split after its first line, unless the line is very short.
+ */
 function breakIn(text: string): number {
   const isRows = /^.{20,}\n.*[:|]/.test(text);
   const at = isRows ? text.indexOf('\n') : Math.max(text.lastIndexOf('\n'), text.lastIndexOf(' '));

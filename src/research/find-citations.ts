@@ -39,7 +39,7 @@ const UNCLEAR: Verdict = { kind: 'unclear', sources: [] };
 const SQUARE = /\\?[[【［](?:[^[\]【】［］\n]|[[【][^[\]【】\n]{0,80}[\]】]){1,200}[\]】］]/g;
 const INNER_SQUARE = /\[[^[\]\n]{1,80}]/g;
 const ROUND = /[(（][^()（）\n]{1,200}[)）]/g;
-/** What a value follows, as in "the result is [1]", and a citation at the end of a claim does not. */
+/** Words after which a number in brackets is a value, as in "the result is [1]", and not a citation. */
 const BEFORE_VALUE =
   /(?:[=:∈→はがを是为]|\b(?:in|is|are|was|be|of|to|as|at|by|from|and|or|the|(?:return|give|equal|print|output|dimension)s?|shape|size|range|array|list|index))\s*$/i;
 /** A model counts its sources from 1, so a larger number in brackets is more likely a value. */
@@ -50,7 +50,10 @@ export function findCitations(text: string, parsed: ParsedReport, names: SourceN
   return new CitationSearch(text, parsed, names).run();
 }
 
-/** Looks for the surest kinds first. What one look has found is blanked out, so that the next cannot find it again. */
+/**
+ * Searches for the surest kinds of citation first. What one search finds is blanked out, so that the next cannot find
+ * it again.
+ */
 class CitationSearch {
   readonly #text: string;
   readonly #parsed: ParsedReport;
@@ -82,7 +85,8 @@ class CitationSearch {
     const requests = html.flatMap((range) => requestsIn(this.#text, range));
     this.#lookAt(requests, ({ target }) => ({ ...UNVERIFIED, ifRead: { words: [target] } }));
 
-    // Only a label is sure enough to be taken for a citation inside these.
+    // Inside HTML, maths and links, only a label is taken for a citation. Labels have been found by now, so these
+    // ranges are blanked out.
     const heads = [...definitions].map(([name, { from }]) => ({
       from,
       to: this.#text.indexOf(':', from + name.length),
@@ -122,7 +126,8 @@ class CitationSearch {
   #judgeLabels(inside: string, { isRound = false } = {}): Verdict | undefined {
     const { labels, named, unknown, rest } = readBracket(inside, this.#names);
     const sources = labels.map((label) => this.#names.get(lookupKeyOf(label)));
-    // Among other words, only the label itself is replaced, by a later look.
+    // If the brackets hold other words too, they are left alone here. The later search for bare labels replaces only
+    // the label.
     if (labels.length === 0 || (rest !== '' && (isRound || !inside.replace(/^\W+/, '').startsWith(labels[0]!))))
       return undefined;
     if (!sources.some(Boolean)) {
@@ -140,7 +145,10 @@ class CitationSearch {
     return WHOLE_LABEL.test(label) ? { ...UNCLEAR, ifRead: { words: [label] } } : undefined;
   }
 
-  /** A viewer fetches an image by itself, and a page that the model read could have it put what it knows in the address. */
+  /**
+   * Flags a remote image, unless a source gave its address. A viewer fetches images without a click, so a malicious
+   * page could tell the model to leak what it knows through an image's address.
+   */
   #judgeImage({ text, target }: Link): Verdict | undefined {
     const isLocal = /^(?:data:|(?![/\\]{2})[^:&\\]*$)/i.test(target);
     return isLocal ? undefined : { ...UNVERIFIED, before: text, ifRead: { words: [target] } };
@@ -183,7 +191,10 @@ class CitationSearch {
     return { ...UNVERIFIED, ifRead: { words, kind: isAddress ? undefined : 'unclear' } };
   }
 
-  /** The model cannot know our numbers, so one that it wrote would point at the wrong source. */
+  /**
+   * Judges a number in brackets. The model cannot know the numbers that the report will give its sources, so one that
+   * it wrote itself would point at the wrong source.
+   */
   #judgeNumbers(inside: string, range: Range): Verdict | undefined {
     const names = inside
       .replace(/^\[(\d+)]$/, '$1')

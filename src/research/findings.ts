@@ -5,7 +5,10 @@ import { plainText, shareFound } from './likeness.ts';
 import { readNotebook } from './notebook.ts';
 
 const LABEL = /\bS[\da-f]{6}\b/g;
-/** The longest finding fits, and a model with a small window can still take a page. */
+/**
+ * The length of one page of `read_findings`. The longest finding fits in it, and it still fits in a small model's
+ * context window.
+ */
 const PAGE_LENGTH = 5000;
 const LONGEST_TITLE = 200;
 
@@ -40,7 +43,10 @@ export async function rankedFindings(run: Run): Promise<string[]> {
   return [...entries, ...[...unnamed].sort((a, b) => +!!a.isExcerpt - +!!b.isExcerpt).map(describeSource)];
 }
 
-/** The writer is a phase of the research run, but that run also writes a draft itself, from the writer's material. */
+/**
+ * The agenda of the research run. `run` is usually the writer, a phase of that run. But the research run also uses the
+ * writer's material for its own draft, and `run` is then the research run itself.
+ */
 async function agendaFor(run: Run): ReturnType<typeof readAgenda> {
   const own = await readAgenda(run);
   return own.question === '' ? readAgenda(parentOf(run)) : own;

@@ -54,8 +54,8 @@ export function forWriter(): string {
 }
 
 /**
- * The countdown and the call for a draft or a last turn are in English, and a model tends to answer in the language of the
- * last thing that it read. So they end with this, which has the question's own words.
+ * The agent's `reminder`. The countdown and the requests for a draft or a last turn are in English, and a model tends
+ * to answer in the language that it read last. So those messages end with this text, which quotes the question.
  */
 export function languageReminder({ prompt }: { prompt: string }): string {
   const question = prompt.trim().replaceAll(/\s+/g, ' ');

@@ -1,4 +1,7 @@
-/** Runs of three characters, and not words: so "rivers" is like "river", and Japanese needs no spaces. */
+/**
+ * Every run of three characters in a text. Titles and findings are short, and are only ranked by likeness, so this
+ * needs none of the stop words and stemming of evidence.ts: "rivers" is like "river", and Japanese needs no spaces.
+ */
 function trigramsOf(text: string): Set<string> {
   const plain = plainText(text);
   return new Set(Array.from({ length: Math.max(1, plain.length - 2) }, (_, at) => plain.slice(at, at + 3)));

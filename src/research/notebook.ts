@@ -11,7 +11,10 @@ export interface Passage extends Reading {
   savedAt: number;
 }
 
-/** Something that the run really read, as one of its passages tells of it: one that was read in full, if any was. */
+/**
+ * A document or a page that the run has read. One of its passages stands for it: one that was read in full, if there is
+ * any.
+ */
 export type Source = Passage;
 
 /** What a run has gathered so far. It lives in the run's artifacts, so it survives a crash and a cutoff. */
@@ -106,7 +109,8 @@ export function citedTool(name: string, tool: Tool): Tool {
           value: typeof value === 'string' ? value : JSON.stringify(value ?? null, withBigIntsAsText),
         }) as Output;
       } catch (error) {
-        // Thrown here, the error would read as the tool's own, and the model could conclude that nothing was done.
+        // If the error were thrown here, the model would take it for the tool's own, and could conclude that the call
+        // had no effect. `toModelOutput` throws it instead.
         return { type: UNUSABLE, value: error };
       }
       if (output.type.startsWith('error')) return output;

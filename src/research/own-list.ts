@@ -16,8 +16,8 @@ export interface OwnList {
 }
 
 /**
- * The list goes only if all of it is names of sources, and the text has citations without it. "Sources" or "References" can
- * also be a report's last topic.
+ * Reads the model's own list of sources. The list is marked for removal only if every line of it names a source, and
+ * the text above it has citations. A last section called "Sources" or "References" may also be part of the answer.
  */
 export function readOwnList(text: string, { code, links, definitions }: ParsedReport, names: SourceNames): OwnList {
   const prose = blankOut(text, code);

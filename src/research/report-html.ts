@@ -7,6 +7,10 @@ const POLICY = "default-src 'none'; style-src 'unsafe-inline'; base-uri 'none'; 
 const TITLE_LENGTH = 100;
 const { escapeHtml } = new MarkdownIt().utils;
 
+/**
+ * The styles of the downloaded file, which must stand alone. The page's report.css has similar rules, but those use the
+ * page's colours and undo its base styles, so the two are kept apart.
+ */
 const STYLE = `
 :root { color-scheme: light dark; --accent: light-dark(#0b57a4, #8cc2ff); --line: light-dark(#d5d8dc, #474c53); }
 body { max-width: 44rem; margin: 2.5rem auto; padding: 0 1.25rem; font: 1.0625rem/1.6 system-ui, sans-serif; overflow-wrap: anywhere; }
@@ -77,8 +81,9 @@ export function renderReport(report: Pick<Report, 'markdown'> & Partial<Report>)
   // A wide table scrolls sideways, which a keyboard can do only if the table takes the focus.
   renderer.renderer.rules.table_open = () => '<table tabindex="0">\n';
 
-  // The text may have a `[1]` that is no citation, so ours go through the renderer as marks that nothing else can be.
-  // A mark may follow an address with no space, and the wide bar around it is a character that ends an address.
+  // The text may have a `[1]` that is no citation, so real citations go through the renderer as random placeholders. A
+  // citation may follow an address with no space between, so each placeholder is set in wide bars, which end an
+  // address.
   const mark = crypto.randomUUID().replaceAll('-', '');
   const marks = new RegExp(`｜${mark}-(\\d+)｜`, 'g');
   const marked = citations.map(

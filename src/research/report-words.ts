@@ -209,7 +209,10 @@ const WORDS = {
 
 type Language = keyof typeof WORDS;
 
-/** The last four are here only so that they are not taken for their neighbours. */
+/**
+ * Each language's common words. Dutch, Portuguese, Italian and Swedish have no translation, and are listed only so that
+ * they are not taken for German, Spanish or French.
+ */
 const COMMON_WORDS: [Language, string[]][] = [
   ['en', stopword.eng],
   ['de', stopword.deu],

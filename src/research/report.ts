@@ -10,8 +10,11 @@ export interface Report {
   markdown: string;
   /** The language of the parts that code wrote, as a tag such as `en`. */
   language: string;
+  /** Each citation in `markdown`, in order. */
   citations: Citation[];
+  /** The passages that are cited, in the order of their numbers. */
   passages: CitedPassage[];
+  /** What a reader should check by hand, the surest faults first. */
   doubts: Doubt[];
   /** What was planned and not investigated. */
   unreached: string[];
@@ -49,8 +52,8 @@ export async function readReport(run: RunHandle<unknown>, status?: RunStatus<unk
       .filter((name) => names.includes(name))
       .map(async (name) => parseOrNothing(await run.readArtifact(name))),
   );
-  // A resumed run starts with the files of the run before it, so a file counts only if it is of this run's text.
-  // An agent that wraps this one may have added to that.
+  // A resumed run starts with the files of the run before it, so a saved report counts only if this run's text contains
+  // it. The text may be longer, if an agent that wraps this one has added to it.
   const text = output ?? draft?.output ?? partial;
   if (typeof text !== 'string') return undefined;
   const report = saved.find((each) => each?.markdown && text.includes(each.markdown));
@@ -69,7 +72,10 @@ function parseOrNothing(data: Uint8Array): Report | undefined {
   }
 }
 
-/** With no answer, the report is what was gathered. No model has a hand in its sources or their quotations. */
+/**
+ * Builds the report from a run's answer, or from what it had gathered if it has none. The list of sources and their
+ * quotations are made by code, and not by a model.
+ */
 export async function buildReport(
   result: RunResult,
   notebook: Notebook & { read: ReadPassages },

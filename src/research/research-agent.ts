@@ -22,6 +22,7 @@ type DocumentOptions = NonNullable<Parameters<typeof documentTools>[1]>;
 
 /** Options of {@link researchAgent}. */
 export interface ResearchOptions {
+  /** The model for every phase and sub-agent. */
   model?: Model;
   /** Tried in order when the provider of `model` fails. */
   fallbacks?: Model[];
@@ -33,7 +34,7 @@ export interface ResearchOptions {
   files?: string[];
   /** An AI SDK embedding model, which adds search by meaning to `files`. Their text is sent to its provider. */
   embed?: DocumentOptions['embed'];
-  /** Told of each file that cannot be read. */
+  /** Called for each file that cannot be read. */
   onSkipped?(this: void, file: string, reason: string): void;
   /** Whether it may search and read the web, and which private hosts it may read too. Default: no. */
   web?: boolean | { allowHosts?: string[] };
@@ -51,7 +52,10 @@ export function researchAgent(options: ResearchOptions = {}): Agent<string> {
   );
 }
 
-/** The same agent, with the document tools that `documents` makes in place of `files`. Several can so share an index. */
+/**
+ * Like `researchAgent`, with the document tools that `documents` makes in place of `files`. Several agents can so share
+ * one index.
+ */
 export function researchAgentOver(
   options: ResearchOptions,
   documents: (cite: Cite, options: { maxResults?: number }) => Tools,
@@ -106,7 +110,7 @@ function phasesOver(tools: Tools, sourceTools: string[]): Agent<string>['phases'
     maxSteps: 4,
     maxConcurrentTools: 5,
   });
-  // These have no long call to cut, so a reserve would only make them start again.
+  // These three have no reserve. Their work is mostly one reply, which a reserve would only cut and start again.
   const planner = defineAgent({
     name: 'plan',
     instructions: () => forPlanner(sourceTools),

@@ -39,7 +39,7 @@ export class Sentences {
         text.slice(citations[index - 1]?.to ?? 0, from) + before.padEnd(to - from, GAP),
     );
     this.#text = kept.join('') + text.slice(citations.at(-1)?.to ?? 0);
-    // A citation after a full stop is then part of the white space that ends the sentence before it.
+    // With citations turned into spaces, one that follows a full stop belongs to the sentence before it.
     const spaced = this.#text.replaceAll(GAP, ' ');
     const prose = blankOut(spaced, [...code, ...html], ' ');
 
@@ -103,7 +103,10 @@ export class Sentences {
     return this.#sentenceAt(citation)?.quoted.slice(0, MOST_VOUCHING) ?? [];
   }
 
-  /** The last sentence that has begun by then. So a citation on a line of its own, as after a list, is for the one before. */
+  /**
+   * The last sentence that starts at or before `from`. So a citation on a line of its own, as after a list, belongs to
+   * the sentence before it.
+   */
   #sentenceAt({ from }: Range): Sentence | undefined {
     return this.#sentences.findLast((sentence) => sentence.from <= from);
   }

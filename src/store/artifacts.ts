@@ -38,7 +38,10 @@ export class Artifacts {
   }
 }
 
-/** Throws unless `data` can be saved. It makes no copy, so it can come before any work on the data. */
+/**
+ * Throws unless `data` is a string or bytes within the size limit. It makes no copy, so call it before any costly work
+ * on the data.
+ */
 export function checkArtifactData(name: string, data: string | Uint8Array): void {
   if (typeof data !== 'string' && !(data instanceof Uint8Array)) {
     throw invalidInput(`Artifact ${quote(name)} must be a string or bytes.`);

@@ -7,7 +7,10 @@ import type { Store } from './store.ts';
 /** What a model writes for its reader, or what it writes as it thinks. */
 export type TextKind = 'text' | 'reasoning';
 
-/** Comes before each block of a call's reasoning. A reader must keep them apart, since each has a signature of its own. */
+/**
+ * Comes before each block of a call's streamed reasoning. A chat must keep the blocks apart, since each has a signature
+ * of its own.
+ */
 export const THOUGHT_MARK = '\u001E';
 
 export function thoughtsIn(reasoning: string): string[] {
@@ -21,9 +24,9 @@ const WHOLE_OF: Record<TextKind, (reply: StoredReply) => string> = {
 };
 
 /**
- * The text of one model call in the record. A store cannot append to a key, so while the text streams it is a row of
- * numbered pieces, each written once. When the call is over, its reply holds the whole text, or else a file of its
- * own does, and the pieces are deleted. Format 1 has that file and no pieces.
+ * The text of one model call in the record. A store cannot append to a key, so while the text streams it is stored as
+ * numbered pieces, each written once. When the call is over, the whole text is in its reply, or in a file of its own if
+ * there was no reply, and the pieces are deleted. A record of format 1 has that file and no pieces.
  */
 export class CallText {
   readonly #folder: Folder;
@@ -46,7 +49,9 @@ export class CallText {
     this.#whole = folder.json(`model/${call}.${kind}`);
   }
 
-  /** Shows the text so far to readers in this process. `undefined` sends them back to the store. */
+  /**
+   * Makes the text so far available to readers in this process. After `undefined`, they read it from the store again.
+   */
   setLive(text: string | undefined): void {
     setLiveText(this.#folder, this.#piecesPath, text);
   }
@@ -73,7 +78,8 @@ export class CallText {
 
   /** The text as far as it has got. */
   async read(): Promise<string> {
-    // Pieces are deleted only once the whole is stored, so a count that is taken first is short only if the whole is there.
+    // The pieces are counted before the whole text is looked for. They are deleted only once the whole is stored, so if
+    // the count is too low, the next read finds the whole.
     const count = (await this.#store.list(this.#piecesPath)).filter((name) => /^\d+\.txt$/.test(name)).length;
     if (await this.#readWhole()) return this.#text;
 
@@ -87,7 +93,7 @@ export class CallText {
     return this.#text;
   }
 
-  /** The same, for a caller that asks again and again, one call at a time. It reads only what is new. */
+  /** Like `read`, for a caller that asks repeatedly: it reads only the new pieces. Calls must not overlap. */
   async poll(): Promise<string> {
     if (this.#isWhole) return this.#text;
     const before = this.#piecesRead;
@@ -97,7 +103,7 @@ export class CallText {
     return this.#text;
   }
 
-  /** Returns whether there was one. */
+  /** Appends a piece to the text. Returns `false` if the piece does not exist. */
   #addPiece(piece: Uint8Array | undefined): boolean {
     if (piece === undefined) return false;
     this.#text += Buffer.from(piece).toString();

@@ -27,13 +27,22 @@ export interface StepCall {
   result?: Pick<StoredResult, 'output' | 'unread'>;
 }
 
-/** The messages that the run itself adds, and that the model's answer may follow straight after. */
+/**
+ * The kinds of message that end with the agent's `reminder`: Timebox writes them, and the model may answer straight
+ * after one.
+ */
 const REMINDED_KINDS = new Set<string | undefined>(['notice', 'countdown', 'carry_on', 'extension']);
 
-/** How `#addReport` begins a message. A resumed run knows the reports that it inherits by nothing else. */
+/**
+ * Matches the titles that `#addReport` writes. A resumed run has no other way to tell which inherited messages are
+ * reports.
+ */
 const REPORT_TITLE = /^\[(?:Phase ".*"|A draft of the answer|The answer so far)\]\n/;
 
-/** The messages that a run's events add up to. It grows with each batch, so a step costs the same however late. */
+/**
+ * The messages that a run's events add up to. It is extended with each new batch, so a late step costs no more than an
+ * early one.
+ */
 export class Conversation {
   readonly #record: RunRecord;
   #messages: Messages;
@@ -50,7 +59,7 @@ export class Conversation {
   #reportsInPrompt?: Span[];
   /** Kept only for a run of rounds, whose state says which of its phases' reports is its answer. */
   #state?: RunState;
-  /** The reports of this run's phases that a round's answer has not yet taken the place of. */
+  /** The reports of this run's phases since the latest round's answer, that answer included. */
   #reports: { phase: string; text: string }[] = [];
 
   constructor(record: RunRecord, earlier: Messages = { all: [], asks: [] }) {
@@ -68,7 +77,7 @@ export class Conversation {
     return this.#messages.compacted ?? this.#messages.all;
   }
 
-  /** The reports of phases in that. */
+  /** The phases' reports that `briefing` holds. */
   get reports(): { phase: string; text: string }[] {
     return this.#reports.map((report) => ({ ...report }));
   }
@@ -82,7 +91,7 @@ export class Conversation {
     return this.#policy.reminder;
   }
 
-  /** Compactions aside. */
+  /** The latest reply that was not a compaction. */
   get latestReply(): StoredReply | undefined {
     return this.#latestReply;
   }
@@ -92,7 +101,7 @@ export class Conversation {
     return this.#overflows;
   }
 
-  /** About how long all that it has taken in is. */
+  /** About how many characters it holds, for the worker's cache. */
   get characters(): number {
     return this.#characters;
   }
@@ -114,7 +123,7 @@ export class Conversation {
     return this.#calls.get(id);
   }
 
-  /** Takes in all of `events`, or none of them if the store fails. */
+  /** Adds all of `events`, or none of them if a read from the store fails. */
   async extend(events: LogEvent[]): Promise<void> {
     const changes = await pLimit(CONCURRENT_READS).map(events, (event) => this.#load(event));
     // A resumed run's first messages come before its agent opens, and may follow a tool's result.
@@ -131,7 +140,7 @@ export class Conversation {
     else this.#state &&= applyEvent(this.#state, event);
   }
 
-  /** Reads what an event refers to, and gives the change that it makes. */
+  /** Reads the files that an event refers to, and returns a function that applies the event. */
   async #load(event: LogEvent): Promise<(() => void) | undefined> {
     switch (event.type) {
       case 'run_started': {
@@ -220,7 +229,7 @@ export class Conversation {
     this.#change((messages) => [...messages, { role: 'tool', content }]);
   }
 
-  /** A call that reads on in a long output is the same call by design, and so is no repeat. */
+  /** A call that asks for the next page of a long output has to be the same call, so it is not flagged as a repeat. */
   #resultPart({ toolCallId: id, name, shownInput, readsOn, result }: StepCall): LanguageModelV3ToolResultPart {
     const { output, unread } = result!;
     const times = this.#policy.flagsRepeats && !readsOn ? this.#repeats.note(name, shownInput, output) : undefined;
@@ -228,7 +237,10 @@ export class Conversation {
     return { type: 'tool-result', toolCallId: id, toolName: name, output: remarked };
   }
 
-  /** A round's answer takes the place of the reports before it, as a compaction does of steps. So a resume keeps to that. */
+  /**
+   * Adds a phase's report. A round's answer replaces the reports before it. That is stored in `compacted`, as a
+   * compaction is, so a run that resumes this one does not get those reports either.
+   */
   #endPhase({ id, name: phase, text = '' }: EventOf<'tool_call_ended'>): void {
     const isAnswer = this.#state?.round?.answer?.call === id;
     if (isAnswer)

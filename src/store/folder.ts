@@ -8,7 +8,10 @@ export interface JsonFile<Value> {
   read(): Promise<Value | undefined>;
   /** Reads a file that the log refers to, and that must therefore be there. */
   require(): Promise<Value>;
-  /** Writes `value` unless the file exists, and gives what the file then holds. */
+  /**
+   * Writes `value` unless the file exists, and returns what the file then holds. Of several writers, all get the first
+   * one's value.
+   */
   writeOnce(value: Value): Promise<Value>;
   replace(value: Value): Promise<void>;
 }

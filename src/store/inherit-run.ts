@@ -7,8 +7,8 @@ import type { Messages } from './record-entries.ts';
 import type { RunRecord } from './run-record.ts';
 
 /**
- * Copies a run's conversation, artifacts and context into the record of the run that resumes it. The first stays as it was, and
- * can be deleted without harm to the second.
+ * Copies the conversation, artifacts and context of run `fromId` into the record of the run that resumes it. The
+ * earlier run stays as it was, and can be deleted afterwards.
  */
 export async function inheritRun(record: RunRecord, fromId: string): Promise<Messages> {
   const done = await record.inherited().read();
@@ -27,7 +27,8 @@ async function copyFrom(record: RunRecord, fromId: string): Promise<Messages> {
   const stored = fromId !== record.runId && (await source.readHeader()) ? await source.readLog() : [];
   if (stored.length === 0) throw invalidInput(`There is no record of run ${quote(fromId)} to resume. Check the id.`);
 
-  // A run that ended before it opened has not made its own copy.
+  // The earlier run may itself resume another. If it ended before it opened, it has not copied that run, so that one is
+  // copied first.
   const { resumes } = stateOf(stored);
   const isUncopied = resumes !== undefined && (await source.inherited().read()) === undefined;
   const earlier = isUncopied ? await copyFrom(record, resumes) : undefined;

@@ -30,7 +30,10 @@ export function liveText(folder: Folder, name: string): string | undefined {
   return texts.get(keyOf(folder, name));
 }
 
-/** Listens for this process's writes to one record. A write between two waits ends the second at once. */
+/**
+ * Listens for this process's writes to one record. If a write comes between two calls of `next`, the second returns at
+ * once.
+ */
 export class WriteWatch {
   readonly #key: string;
   #unseen?: Write;

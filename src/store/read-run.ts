@@ -52,7 +52,10 @@ async function readTexts(record: RunRecord, summary: Summary): Promise<RunTexts>
   return { draft, output: answer && 'output' in answer ? answer.output : null };
 }
 
-/** The texts of the phase that answered or of the latest one, or else the last report that one made. */
+/**
+ * The texts of a run of phases: those of the phase that answered, or else of the latest phase, or else the last report
+ * that a phase made.
+ */
 async function textsOfPhases(record: RunRecord, { state, lastReport }: Summary, hasOutput: boolean): Promise<RunTexts> {
   const answer = hasOutput ? state.round?.answer : undefined;
   const runId = answer
@@ -127,15 +130,16 @@ export async function readContext(record: RunRecord): Promise<unknown> {
   if (started.context !== undefined || started.resumes === undefined) return started.context;
   const copy = await root.inheritedContext().read();
   if (copy) return copy.context;
-  // The run has not opened. A plain Temporal client can name any run to resume, and only an earlier one rules out a circle.
+  // The run has not opened, so the context is read from the run that it resumes. A plain Temporal client could make two
+  // runs resume each other, so only a run that started earlier is followed.
   const source = root.sibling(started.resumes);
   const header = await source.readHeader();
   return header && header.startedAt < started.at ? readContext(source) : undefined;
 }
 
 /**
- * What a run was asked. For one that was resumed with no prompt, that is what the earlier run was. A caller that has the
- * run's first batch, or the messages that it starts from, spares a read by giving them.
+ * A run's prompt. For a run that was resumed with no prompt, it is the earlier run's. A caller that already has the
+ * run's first batch, or the messages that the run starts from, can pass them to save a read.
  */
 export async function readPrompt(record: RunRecord, firstBatch?: LogEvent[], earlier?: Messages): Promise<string> {
   const events = firstBatch ?? (await record.batch(0).require());

@@ -1,6 +1,6 @@
-// An activity stores its outcome before the workflow logs it. With no worker or no server the log stops short of such
-// outcomes, so a reader adds the events that the workflow would. The rules are those of workflows/call-model.ts,
-// run-tools.ts and run-phase.ts.
+// An activity stores its outcome before the workflow logs it. If the worker or the server is down, the record can so
+// hold an answer that the log does not mention. These functions add the events that the workflow would have logged,
+// without writing anything. They follow the rules of call-model.ts, run-tools.ts and run-phase.ts in workflows/.
 import pLimit from 'p-limit';
 import { outputText } from '../agent/message-text.ts';
 import { isMetered } from '../core/allowance.ts';
@@ -27,7 +27,7 @@ export interface Cut {
   at: number;
 }
 
-/** What was in the record in time, and not in the log. */
+/** The outcomes that were stored before the cut and are not in the log, as events. */
 interface Arrived {
   events: LogEvent[];
   /** Set when that ends the run. */
@@ -44,16 +44,21 @@ export async function readUnloggedEvents(record: RunRecord, summary: Summary, cu
   return withEnd(summary, await readArrived(record, summary.state, cut), cut);
 }
 
-/** The result that the next worker will give a run, but for the agent's `report`. A run that has its end keeps it. */
+/**
+ * The result that the next worker will give a run, except that the agent's `report` is not applied. A run that has
+ * ended keeps its result.
+ */
 export async function readAsEnded(record: RunRecord, summary: Summary, cut: Cut): Promise<RunResult<unknown>> {
   if (summary.state.endedAt !== undefined) return (await statusFromSummary(record, summary)) as RunResult<unknown>;
   const arrived = await readArrived(record, summary.state, cut);
   const ended = extendSummary(summary, withEnd(summary, arrived, cut));
   const result = (await statusFromSummary(record, ended)) as RunResult<unknown>;
-  // With no worker to run the agent's `report`, the draft is the one form of a round's answer that has been through it.
+  // No worker is there to run the agent's `report`. A round's answer went through it when it became the draft, so the
+  // draft is returned.
   if (result.reason === null && draftOfAnswer(ended.state)) return { ...result, output: result.draft!.output };
   const { phase, end } = arrived;
-  // The texts of a run of phases are read by its phase's own log, which stops short too.
+  // `result` took its texts from the open phase's log, which may lack that phase's last outcomes too. `phase` includes
+  // them.
   if (phase === undefined || result.output !== null) return result;
   if (end && phase.output !== null) return { ...result, output: phase.output, partial: null, workSoFar: null };
   return { ...result, workSoFar: phase.workSoFar ?? result.workSoFar };

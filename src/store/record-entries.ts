@@ -24,7 +24,10 @@ export interface Definition {
   material?: string[];
   tools: NonNullable<LanguageModelV3CallOptions['tools']>;
   outputSchema?: JSONSchema7;
-  /** This and the next are not for the model. A chat needs them, in a process that may not have the agent. */
+  /**
+   * This and `dynamicTools` are not sent to the model. A chat needs them, and may be read in a process that does not
+   * have the agent.
+   */
   hasReport?: true;
   /** The tools whose types are known only at run time, which a UI message holds in parts of another kind. */
   dynamicTools?: string[];
@@ -45,7 +48,7 @@ export function withMaterial(
   return { instructions: [instructions, shown, note].filter(Boolean).join('\n\n') || undefined, shown };
 }
 
-/** A conversation between two steps. */
+/** A run's conversation, as it stands between two steps. */
 export interface Messages {
   all: LanguageModelV3Message[];
   /** What the model is sent, where a compaction or a round's answer has made that less than `all`. */
@@ -68,7 +71,10 @@ export function partsOf({ content }: LanguageModelV3Message): MessagePart[] {
 export interface StoredCall extends RequestedCall {
   /** The id that the model gave it. */
   toolCallId: string;
-  /** The input as the model wrote it, where the content has it as the schema left it. A transform must not apply twice. */
+  /**
+   * The input as the model wrote it, if the tool's schema changed it. `content` then has the changed input, and parsing
+   * that again would apply the schema's transforms twice.
+   */
   writtenInput?: unknown;
 }
 
@@ -86,7 +92,7 @@ export interface StoredReply {
   unfinished?: { why: Unfinished; text?: string };
   /** The calls that are ours to run. */
   toolCalls: StoredCall[];
-  /** For a draft, or a reply that ends the work. `isDone` is false for a hand-over summary. */
+  /** For a draft, or a reply that ends the work. `isDone` is false if the model ran out of steps and only summed up. */
   answer?: { output: unknown; isDone: boolean } | { problem: string };
   /** Set on a draft that stays out of the conversation. */
   isWithheld?: true;
@@ -111,8 +117,8 @@ export interface StoredResult {
   output: LanguageModelV3ToolResultOutput;
   unread?: Unread;
   /**
-   * Where `output` is not simply what the tool returned: that value, or how to read it from the artifact in `unread`, or
-   * that it is not kept.
+   * Set if `output` is not simply what the tool returned. It holds the returned value, or says how to parse it from the
+   * artifact in `unread`, or says that it was not kept.
    */
   returned?: { value: unknown } | { pagedAs: 'text' | 'json' } | { isOmitted: true };
   warnings?: string[];
@@ -122,9 +128,14 @@ export interface StoredResult {
 
 /** Written before an attempt at a tool call starts, or in its place to make sure that it never does. */
 export interface Claim {
-  /** Unique to the writer, who can so tell whether the claim is its own. Absent when the attempt was given up. */
+  /**
+   * A random value, by which a worker tells whether the stored claim is its own. Absent if the attempt was given up.
+   */
   by?: string;
-  /** The writer's process, where the system can show another process on the same machine whether it still runs. */
+  /**
+   * Names the writer's process, so that another process on the same machine can check whether it still runs. Only on
+   * Linux.
+   */
   process?: string;
 }
 

@@ -11,13 +11,14 @@ const FILLERS = new Set(['a', 'an', 'the', 'of', 'in', 'on', 'for', 'about', 'an
 let segmenter: Intl.Segmenter | undefined;
 
 /**
- * Counts a run's tool calls. Two are the same if their inputs are, or if they give the same result and either that is long
- * or their inputs are alike. Likeness alone would take "Oslo to Rome" for "Rome to Oslo".
+ * Counts how often a run has made the same tool call. Two calls are the same if their inputs are equal, or if they give
+ * the same long result, or if their inputs are alike and they give the same result. Alike inputs alone are not enough,
+ * since "Oslo to Rome" has the same words as "Rome to Oslo".
  */
 export class RepeatedCalls {
   readonly #seen = new Map<string, { times: number; hasSucceeded: boolean }>();
 
-  /** Notes a call. Returns how many times it has now been made, or `undefined` if that calls for no remark. */
+  /** Counts a call. Returns how many times it has now been made, or `undefined` if the model need not be told. */
   note(name: string, input: unknown, output: LanguageModelV3ToolResultOutput): number | undefined {
     const succeeded = !output.type.startsWith('error');
     const text = outputText(output);

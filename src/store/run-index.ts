@@ -116,8 +116,8 @@ export class RunIndex {
   }
 
   /**
-   * Has a worker's run added in the background, so that the next list need not read its record. Runs that end close
-   * together share one write. If the process exits first, the next list adds them.
+   * Adds an ended run to the index in the background, so that the next list need not read its record. Runs that end
+   * close together share one write. If the process exits first, the next list adds them.
    */
   noteEnded(runId: string): void {
     this.#endedFolders.add(folderName(runId));
@@ -127,7 +127,7 @@ export class RunIndex {
   async #saveEnded(): Promise<void> {
     this.#isSavingEnded = true;
     while (this.#endedFolders.size > 0) {
-      // The run's result is on its way to the caller, and goes first.
+      // A short pause lets the run's result reach the caller before the index competes for the store.
       await sleep(20, undefined, { ref: false });
       const folders = [...this.#endedFolders];
       this.#endedFolders.clear();
@@ -170,8 +170,9 @@ export class RunIndex {
   }
 
   /**
-   * If a run is removed while its entry is on its way into a new segment, the remover does not see that segment, and
-   * the words of the prompt would stay. So a writer looks afterwards, and writes again without the runs that are gone.
+   * Writes entries as new segments. If a run is removed during the write, the remover does not see the new segment, and
+   * the words of the run's prompt would stay in the store. So the writer checks afterwards, and writes again without
+   * any run that is gone.
    */
   async #writeSegments(all: IndexEntry[]): Promise<void> {
     const entries = [...latestEntries(all).values()];
@@ -222,7 +223,7 @@ export class RunIndex {
     return (await this.#store.list('index')).filter((name) => SEGMENT_NAME.test(name));
   }
 
-  /** Each has a folder of its own, since a store deletes only folders. */
+  /** Each segment has a folder of its own, since a store can delete only folders. */
   #segmentFile(name: string): JsonFile<IndexEntry[]> {
     const isWhole = (entries: IndexEntry[]): boolean =>
       Array.isArray(entries) &&
@@ -289,7 +290,7 @@ function smallIfMany(names: string[]): string[] {
   return small.length > MOST_SMALL_SEGMENTS ? small : [];
 }
 
-/** Whether a segment that cannot be read is too old to be still on its way. */
+/** Whether an unreadable segment is so old that its write must have failed, and is not still in progress. */
 function isAbandoned(name: string): boolean {
   return Date.now() - Number(SEGMENT_NAME.exec(name)![1]) > LONGEST_WRITE_MS;
 }

@@ -40,12 +40,12 @@ export class RunRecord {
     throw new TimeboxError('newer_record', `Run "${this.runId}" was recorded by a newer Timebox. Upgrade this one.`);
   }
 
-  /** Whether there is any file of it, even one that a crash or a removal left. */
+  /** Whether the store has any file of this run, even one that a crash or an unfinished removal left behind. */
   async exists(): Promise<boolean> {
     return (await this.folder.store.list(this.folder.path)).length > 0;
   }
 
-  /** The ids of the children that have records, and of theirs. Only their folders' names begin as a child's would. */
+  /** The ids of all descendants that have records. Only the folders whose names start as a child's would are read. */
   async findChildren(): Promise<string[]> {
     const { store } = this.folder;
     const start = slugOf(childRunId(this.runId, ''));
@@ -55,7 +55,10 @@ export class RunRecord {
     return ids.filter((id) => id !== this.runId && rootRunId(id) === this.runId);
   }
 
-  /** The log goes first, so that a removal that is cut short leaves nothing that passes for a whole run. */
+  /**
+   * Deletes the record. The log goes first, so that if the removal is interrupted, what is left does not look like a
+   * whole run.
+   */
   async remove(): Promise<void> {
     const { store, path } = this.folder;
     for (const folder of [`${path}/log`, path]) await store.remove(folder);
@@ -79,12 +82,12 @@ export class RunRecord {
     return this.folder.json(`messages/${name}`);
   }
 
-  /** The same as the caller had it, if that was as the messages of `useChat`. */
+  /** That conversation in its original form, if it was given as the UI messages of `useChat`. */
   givenUIMessages(name: string): JsonFile<any[]> {
     return this.folder.json(`messages/${name}.ui`);
   }
 
-  /** Signs the ids under which a chat asks for approvals. It is made when the first is asked for. */
+  /** The key that signs a chat's approval ids. It is created when the first approval is asked for. */
   approvalKey(): JsonFile<string> {
     return this.folder.json('approval-key');
   }
@@ -168,7 +171,7 @@ export class RunRecord {
     return (await pLimit(CONCURRENT_READS).map(indexes, (index) => this.batch(index).require())).flat();
   }
 
-  /** Batches are written in order, so these have no gaps. */
+  /** How many batches the log has. They are written in order, so their numbers have no gaps. */
   async countBatches(): Promise<number> {
     const names = await this.folder.store.list(`${this.folder.path}/log`);
     return names.filter((name) => /^\d+\.json$/.test(name)).length;
@@ -196,7 +199,10 @@ function headerIn(folder: Folder): JsonFile<RecordHeader> {
   return folder.json('run', (header) => Number.isInteger(header?.format));
 }
 
-/** Readable, and safe for any id on any file system, one that ignores case included. */
+/**
+ * The name of a run's folder. It is readable, and is valid and unique for any id, even on a file system that ignores
+ * case.
+ */
 export function folderName(runId: string): string {
   return `${slugOf(runId)}-${createHash('sha256').update(runId).digest('hex').slice(0, 16)}`;
 }

@@ -19,7 +19,10 @@ export interface LogSummary extends Summary {
   batches: number;
 }
 
-/** As it is stored. A long run has thousands of tool calls, and few that differ in more than their ids. */
+/**
+ * A summary as it is stored. A long run has thousands of tool calls, most of which differ only in their ids, so each
+ * kind is written once.
+ */
 interface PackedSummary extends LogSummary {
   calls: { ids: string[]; kinds: Omit<ToolCallStatus, 'id'>[]; kindOf: number[] };
 }
@@ -27,7 +30,9 @@ interface PackedSummary extends LogSummary {
 /** Raise it when the same events fold to another state. Summaries of any other version are ignored, and made again. */
 const SUMMARY_VERSION = 2;
 const BATCHES_PER_SUMMARY = 16;
-/** The most tool calls that summaries write out again for each batch of the log. */
+/**
+ * Summaries are written so seldom that on average they repeat at most this many tool calls for each batch of the log.
+ */
 const TOOL_CALLS_PER_BATCH = 250;
 
 export function summarize(log: LogEvent[]): Summary {
@@ -99,7 +104,10 @@ export async function writeSummary(record: RunRecord, summary: LogSummary): Prom
   await record.folder.store.put(keyOf(record), data).catch(() => {});
 }
 
-/** If the run is removed while its log is being read, the new summary would be all that is left of it, prompt included. */
+/**
+ * Stores a summary that a reader had to rebuild. If the run was removed in the meantime, the summary would keep its
+ * prompt in the store, so it is then overwritten.
+ */
 async function repairSummary(record: RunRecord, summary: LogSummary): Promise<void> {
   await writeSummary(record, summary);
   if (await isOfLog(record, summary)) return;
@@ -115,7 +123,10 @@ async function readStoredSummary(record: RunRecord): Promise<LogSummary | undefi
   return summary.state.runId === record.runId && (await isOfLog(record, summary)) ? summary : undefined;
 }
 
-/** A summary can be stored before its last batch is, or outlast a log that was removed. It counts only with that batch. */
+/**
+ * Whether the log has the last batch that a summary covers. A summary can be stored before that batch is, or remain
+ * after its log was removed.
+ */
 async function isOfLog(record: RunRecord, { batches, lastEventAt }: LogSummary): Promise<boolean> {
   return (await record.batch(batches - 1).read())?.at(-1)?.at === lastEventAt;
 }

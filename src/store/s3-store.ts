@@ -47,7 +47,10 @@ const FINAL_FIXES: Record<string, string> = {
 
 const RENEW = 'Renew the credentials. If they are in AWS_* variables, restart with the new ones.';
 
-/** Outages that may need a person. A run can wait for these, since a renewal or another worker carries it on. */
+/**
+ * Faults that may need a person, and their fixes. They are retried, since new credentials or another worker can carry
+ * the run on.
+ */
 const OUTAGE_FIXES: Record<string, string> = {
   ExpiredToken: RENEW,
   TokenRefreshRequired: RENEW,
@@ -76,7 +79,10 @@ export function s3Store(url: string): Store {
   const root = path.split('/').filter((part) => part !== '');
   const location = `s3://${[Bucket, ...root].join('/')}`;
   const keyOf = (key: string): string => [...root, key].join('/');
-  /** The ids of writes that failed but may have been stored, by key and content. One repeat of each takes its id over. */
+  /**
+   * The ids of writes that failed but may have been stored, by key and content. A retry of such a write reuses its id,
+   * and so recognises the object as its own.
+   */
   const unconfirmed = new LRUCache<string, string>({ max: 1000 });
   let connecting: Promise<Connection> | undefined;
 
@@ -177,7 +183,8 @@ async function createObject(
       const existing =
         status === 412 && (await client.send(new sdk.HeadObjectCommand(place)).catch(unless('NotFound')));
       if (existing) return existing.Metadata?.[WRITE_ID_FIELD] === writeId;
-      // A write that crosses another write or a removal is undecided, and the SDK does not repeat it.
+      // S3 answers 409 or 412 with no object if the write raced another write or a removal. The SDK does not retry
+      // that.
       if ((status !== 409 && status !== 412) || attempt === CREATE_ATTEMPTS) throw error;
     }
     await sleep(Math.random() * FIRST_PAUSE_MS * 2 ** (attempt - 1));

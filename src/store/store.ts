@@ -2,9 +2,11 @@
 export interface Store {
   /** Where this is, for messages. It holds no credential. */
   readonly location: string;
+  /** The bytes of a key, or `undefined` if it does not exist. */
   get(key: string): Promise<Uint8Array | undefined>;
-  /** Writes unless the key exists, and says whether it wrote. Of several writers at once, exactly one does. */
+  /** Writes unless the key exists, and returns whether it wrote. If several writers race, exactly one does. */
   create(key: string, data: Uint8Array): Promise<boolean>;
+  /** Writes a key, replacing any value that it has. */
   put(key: string, data: Uint8Array): Promise<void>;
   /** The names directly under a folder. */
   list(folder: string): Promise<string[]>;

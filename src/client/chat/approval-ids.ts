@@ -19,7 +19,10 @@ export async function approvalIdOf(record: RunRecord, call: string): Promise<str
   return `${call}~${sign(key, call)}~${record.runId}`;
 }
 
-/** What an id claims to be for, or `undefined` if Timebox did not make it. */
+/**
+ * The run and the call that an id names, or `undefined` if it does not have the form of Timebox's ids. The signature is
+ * not checked.
+ */
 export function parseApprovalId(id: string): ApprovalTarget | undefined {
   const [, call, , runId] = APPROVAL_ID.exec(id) ?? [];
   return call && runId ? { runId, call } : undefined;

@@ -43,7 +43,8 @@ export async function fromUIMessage(message: unknown, setting: Setting): Promise
 
   const steps: Part[][] = [[]];
   for (const part of parts) {
-    // A message that was saved with no step markers still has each answer after the calls that led to it.
+    // A message may have been saved without its `step-start` parts. Text that follows a tool call then starts a new
+    // step.
     const isAfterCall = part.type === 'text' && isOwnCall(steps.at(-1)!.at(-1)) && parts[0]?.type !== 'step-start';
     if (['step-start', 'steering-message', SAID_PART].includes(part.type) || isAfterCall) steps.push([]);
     steps.at(-1)!.push(part);
@@ -51,7 +52,7 @@ export async function fromUIMessage(message: unknown, setting: Setting): Promise
   return (await Promise.all(steps.map((step) => messagesOfStep(step, setting)))).flat();
 }
 
-/** A UI message as the record may keep it. What tools gave is treated as any tool's output is. */
+/** A UI message with the secrets removed from its tool parts, as they are from any tool's output. */
 export function withoutSecrets(message: UIMessage): UIMessage {
   return { ...message, parts: message.parts.map((part) => (isCall(part) ? redactJson(part) : part)) };
 }
@@ -99,8 +100,9 @@ function contentOf({ type, providerMetadata: providerOptions, ...part }: Part): 
 }
 
 /**
- * A user who presses Stop, or who writes on and ignores a request for approval, leaves a call with no result in every later
- * request. To refuse those would end the chat for good, so the model is told what became of the call.
+ * The result that the model is sent for a call. If a user presses Stop, or ignores a request for approval and writes
+ * again, every later request has a call with no result. Refusing those requests would end the chat for good, so the
+ * model is told what became of the call.
  */
 async function outputOf(call: Call, { agent, isPast }: Setting): Promise<object | undefined> {
   const { state, approval, errorText, providerExecuted } = call;
@@ -117,7 +119,10 @@ async function outputOf(call: Call, { agent, isPast }: Setting): Promise<object 
   throw new Error(`call ${quote(call.toolCallId)} has the unknown state ${quote(state)}`);
 }
 
-/** A page holds the whole of what a tool returned. The model gets no more of it than it did when the tool ran. */
+/**
+ * The result of a call that succeeded. The page has all that the tool returned, but the model is sent no more of it
+ * than when the tool ran.
+ */
 async function availableOutputOf(call: Call, agent: Agent | undefined): Promise<object> {
   const { toolCallId, toolName, input, output: value, providerExecuted } = call;
   const tool = Object.hasOwn(agent?.tools ?? {}, toolName) ? agent!.tools![toolName] : undefined;
@@ -127,7 +132,8 @@ async function availableOutputOf(call: Call, agent: Agent | undefined): Promise<
     if (!convertedTo)
       given = (await tool?.toModelOutput?.({ toolCallId, input: input as never, output: value })) ?? given;
   } catch {
-    // A saved chat may be older than the tool's code. The output may hold what the tool means to keep from the model.
+    // `toModelOutput` may throw on an output that an older version of the tool gave. The raw output is not sent in its
+    // place, since it may hold what the tool means to keep from the model.
     given = { type: 'text', value: 'The call succeeded, but its result can no longer be shown.' };
   }
   if (providerExecuted) return given;

@@ -9,7 +9,7 @@ import { fromUIMessage, withoutSecrets } from './from-ui-message.ts';
 import { readModelMessage, type ApprovalPart } from './model-message.ts';
 import type { UIMessage } from './ui-message.ts';
 
-/** As JSON, with files in base64. No provider takes a larger request than this. */
+/** The largest conversation, as JSON with files in base64. No provider takes a larger request. */
 const MAX_MB = 32;
 
 /** One model message, and the message of the caller's that it came from. */
@@ -23,9 +23,15 @@ interface Entry {
 
 /** What a caller's `messages` come to. */
 export interface GivenConversation {
-  /** The requests for approval, and the answers, in the last turn. They are what the caller has to say, if there are any. */
+  /**
+   * The requests for approval, and their answers, since the user's last message. If there are answers, the caller is
+   * replying to a run that waits.
+   */
   approvals: ApprovalPart[];
-  /** The same in the turn before, which the user has passed over by writing again. */
+  /**
+   * The requests and answers in the turn before. If the user wrote again without answering one, its run is still
+   * waiting.
+   */
   passedOver: ApprovalPart[];
   /** Whether the last message is one to which `useChat` adds the reply. */
   endsInReply: boolean;
@@ -77,7 +83,10 @@ function problemOf(error: unknown): string {
   return `${path.length > 0 ? `at ${path.join('.')}` : 'as a whole'}, ${message.replace(/^I/, 'i')}`;
 }
 
-/** Reads no more than the limit allows, so that a huge conversation, or one with a circle in it, is refused quickly. */
+/**
+ * Throws if the messages are too large. It stops counting at the limit, so that a huge or circular conversation is
+ * refused quickly.
+ */
 function checkSize(messages: unknown[]): void {
   const unread: unknown[] = [messages];
   for (let bytes = 0; unread.length > 0;) {

@@ -8,7 +8,10 @@ import { readSummary, withBatches, type LogSummary } from '../../store/run-summa
 import { approvalIdOf } from './approval-ids.ts';
 import { STAND_IN_PREFIX, type UIChunk } from './ui-message.ts';
 
-/** What a client already has of a reply, when it posts its answers to requests for approval. Calls are named as in a status. */
+/**
+ * What a client already has of a reply, when it posts its answers to requests for approval. Calls have the ids that a
+ * status gives them.
+ */
 export interface AlreadyShown {
   /** How many of the run's steps. */
   steps: number;
@@ -68,7 +71,10 @@ export class ShownCalls {
     for (const [index, call] of toolCalls.entries()) this.#open.set(toolCallId(step, index), call.toolCallId);
   }
 
-  /** A client that reads the run afterwards is not asked, unless it could not otherwise show what was decided. */
+  /**
+   * Shows the decision on an approval. A client that never saw the request is sent it first. `ai` 6 has no chunk for a
+   * decision, so there an approved call shows only its result, while a denied one still needs its request.
+   */
   async showDecision({ id, approved, reason }: EventOf<'approval_decided'>): Promise<void> {
     const { takesResponses } = this.#settings;
     if (!this.#open.has(id) || (approved && !takesResponses)) return;
@@ -104,7 +110,7 @@ export class ShownCalls {
     return isBlocked;
   }
 
-  /** For a run whose end could not be read from its log. */
+  /** Ends every call that is still open with an error, for a run whose log does not show how they ended. */
   giveUp(): void {
     const result = { type: 'tool-output-error', errorText: 'The run ended before this call had a result.' };
     for (const id of this.#open.values()) this.#emit({ ...result, toolCallId: id });
@@ -165,7 +171,10 @@ export class ShownCalls {
     return { record, state: summary.state };
   }
 
-  /** `endedCall` is a call of the run's own that is over, so that nothing below it will end any more. */
+  /**
+   * Closes the stand-ins of sub-agents' calls that have ended. `endedCall` is one of the run's own calls that has just
+   * ended, so every stand-in below it is closed too.
+   */
   async #closeChildrensStandIns(endedCall?: string): Promise<void> {
     for (const path of this.#openStandIns) {
       const at = path.lastIndexOf(':');
@@ -195,7 +204,9 @@ export class ShownCalls {
   }
 }
 
-/** What a tool returned. A page draws that, where the model was given another form of it, or only its first page. */
+/**
+ * What a tool returned, for the page to draw. The model may have been given another form of it, or only its first page.
+ */
 async function readReturned(record: RunRecord, id: string): Promise<{ output: unknown; providerMetadata?: object }> {
   const { output, returned, unread } = await record.result(id).require();
   const modelsForm = 'value' in output ? output.value : null;

@@ -36,7 +36,10 @@ export class ShownStep {
     return this.#blocksOf('text').reduce((all, { text }) => all + text, '');
   }
 
-  /** Shows more of a reply that is being written. A reader can get less than it had before, and that changes nothing. */
+  /**
+   * Shows more of a reply that is being written. A read of the store can return less text than an earlier read, and is
+   * then ignored.
+   */
   showSoFar(reasoning: string[], text: string): void {
     for (const [index, thought] of reasoning.entries()) {
       const block = this.#blocksOf('reasoning')[index] ?? this.#startBlock('reasoning');
@@ -59,8 +62,8 @@ export class ShownStep {
       thoughts[index]?.text.startsWith(shown) ?? false;
     if (restOf(this.text, text) === undefined || !this.#blocksOf('reasoning').every(isStart)) this.discard();
 
-    // The next turn sends these parts back, and providers refuse signatures and item ids that have moved. So where the
-    // stream could not show the reply's own parts in their own order, they go without.
+    // The next turn sends these parts back to the provider, which refuses a signature or an item id that is on the
+    // wrong part. So if the stream could not show the reply's own parts in their own order, their metadata is left out.
     const hasShownText = this.text !== '';
     const texts = content.filter((part) => part.type === 'text');
     const isTextAsWritten = !hasShownText || (texts.length === 1 && texts[0]!.text === text);
@@ -82,14 +85,14 @@ export class ShownStep {
     }
   }
 
-  /** The same for a reply that continues one which was cut short. `content` holds no text and no reasoning. */
+  /** Like `showReply`, for a reply that continues one which was cut short. `content` holds no text and no reasoning. */
   showRest(content: AssistantContent, text: string): void {
     this.showText(text);
     for (const block of this.#blocks) block.providerMetadata = undefined;
     for (const part of content) this.#showOther(part, undefined);
   }
 
-  /** Ends the step's text and reasoning, which then stand. */
+  /** Ends the step's text and reasoning parts. After this they can no longer be discarded. */
   endParts(): void {
     for (const { kind, id, providerMetadata } of this.#blocks.splice(0)) {
       this.#emit({ type: `${kind}-end`, id, providerMetadata });
@@ -102,7 +105,10 @@ export class ShownStep {
     this.#isStarted = false;
   }
 
-  /** `ai` 6 has no way to take a part off the page, so there the parts are marked, and what replaces them is a new step. */
+  /**
+   * Takes back the text of an attempt that failed. `ai` 6 has no way to remove a part from the page, so there the parts
+   * are marked as discarded, and their replacement goes into a new step.
+   */
   discard(): void {
     if (this.#blocks.length === 0) return;
     if (this.#settings.canReset) {

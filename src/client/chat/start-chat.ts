@@ -25,8 +25,8 @@ export interface ChatStart {
 }
 
 /**
- * Checks a conversation for a new run. It is named by its content: of two starts that race for one id, the one that loses
- * must not have replaced the other's messages.
+ * Checks a conversation for a new run, and names it by a hash of its content. If two starts race for one run id, each
+ * then writes its own file, and the loser cannot replace the winner's messages.
  */
 export function prepareChat(given: GivenConversation): ChatStart {
   const { messages, uiMessages } = given.toStored();

@@ -24,7 +24,10 @@ export const STAND_IN_PREFIX = 'timebox:';
 /** The type of the part that holds what `say` told the run between two steps. */
 export const SAID_PART = 'data-timebox-said';
 
-/** Adds a chunk to a message, as the AI SDK's client would. It takes only what `writeReply` gives for a saved message. */
+/**
+ * Adds a chunk to a message, as the AI SDK's client would. It handles only the chunks that Timebox writes for a saved
+ * message.
+ */
 export function addChunk(message: UIMessage, { type, ...chunk }: UIChunk): void {
   const { parts } = message;
   const changeCall = (changes: object): void =>

@@ -127,8 +127,9 @@ export function toUIMessageStreamResponse(chat: Chat, options: UIStreamOptions<a
 }
 
 /**
- * Reads the reply from the record again, and does not keep what was streamed: so it has no text of a failed attempt, and
- * each part is as its provider wants it back.
+ * Returns the conversation with the run's reply at its end. The reply is read from the record again, and is not built
+ * from what was streamed. So it has no text of a failed attempt, and each part has the metadata that its provider
+ * expects back.
  */
 export async function readUIMessages(
   { source, shown }: Chat,
@@ -168,7 +169,7 @@ async function writeMessage(
   const { sendStart = true, sendFinish = true, sendReasoning = true, waitForApprovals = false } = options;
   const { runId } = source;
   const messageMetadata = { ...options.messageMetadata?.({ part: { type: 'start' } }), timebox: { runId } };
-  // A page that is adding to a message of its own would show that twice, if the reply came under another id.
+  // If the page is adding to a message that it already has, a new id would make it show that message twice.
   if (sendStart) emit({ type: 'start', messageId: shown ? undefined : runId, messageMetadata });
 
   let sent = '';

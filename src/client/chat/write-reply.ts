@@ -17,7 +17,10 @@ import { ShownCalls, type AlreadyShown } from './shown-calls.ts';
 import { ShownStep } from './shown-step.ts';
 import { SAID_PART, type UIChunk } from './ui-message.ts';
 
-/** A continuation opens by repeating a few words. With this much of it, it is plain where it joins. */
+/**
+ * A continuation starts by repeating a few words. It is shown only once it has this many characters, so that the repeat
+ * can be removed.
+ */
 const SEAM_SHOWN_AT = 100;
 /**
  * The time that the log has to show a run's last events, once the result is known by other means: for a reader that was
@@ -51,7 +54,8 @@ export async function writeReply(
   signal.addEventListener('abort', stop);
   const reply = new Reply(source, settings, emit);
   try {
-    // The log of a run with no worker does not end, and a store can fail. The caller is owed an ending all the same.
+    // If the run has no worker its log never ends, and the store can fail too. The stream must still end, so it then
+    // takes the result from `awaitResult`.
     const following = reply.follow(over.signal).catch((error: unknown) => {
       const isClosed = error instanceof TimeboxError && error.code === 'closed';
       return settings.isLive && !isClosed ? awaitResult(source) : Promise.reject(error);
@@ -198,12 +202,18 @@ class Reply {
     this.#dynamicTools.push(...(definition?.dynamicTools ?? []));
   }
 
-  /** The reader is to get the report, or the conclusion without its marker, and `ai` 6 could not take the text back. */
+  /**
+   * Whether the final text will differ from what the model writes: the agent has a `report`, or a conclusion's marker
+   * will be removed. Such text is not streamed, since `ai` 6 could not take it back.
+   */
   #isAnswerRewritten(): boolean {
     return this.#definition?.hasReport || this.#state!.modelCall.purpose === 'conclusion';
   }
 
-  /** The text of an attempt that failed stays until another has something to show, since it may be all that there is. */
+  /**
+   * Switches the stream to model call `call`. The text of a failed attempt is discarded only now, when the next attempt
+   * has something to show, since it might have been all that the user would get.
+   */
   #turnTo(call: number): void {
     const shown = this.#shown;
     if (shown?.call === call) return;
@@ -221,7 +231,8 @@ class Reply {
     if (this.#writing === undefined || !this.#settings.isLive) return;
     const read = async (text: CallText): Promise<string> => text.live() ?? (mayRead ? text.poll() : '');
     const earlier = this.#earlierPieces;
-    // Reasoning comes before text, so it is read after it, and is then never the one that is behind.
+    // The text is read before the reasoning. The model writes its reasoning first, so the reasoning is then complete
+    // whenever there is text.
     const written = this.#isAnswerRewritten() ? '' : await read(this.#writing.text);
     const isThoughtShown = this.#settings.sendReasoning && earlier === undefined;
     const thoughts = isThoughtShown ? thoughtsIn(await read(this.#writing.reasoning)) : [];

@@ -97,7 +97,10 @@ function describeText(best: Reply<'BestText'> | undefined, followed: FollowedRun
   }
 }
 
-/** Copies and downloads. The server makes the HTML file, and so only of its own latest text. */
+/**
+ * The buttons to copy and download the text. The server makes the HTML file from its latest text, so that button is
+ * disabled while an older one is shown.
+ */
 function CopyAndDownload({ best, isCurrent }: { best: BestText; isCurrent: boolean }): VNode {
   const { id } = useRun().followed.tree.root;
   const [outcome, setOutcome] = useState({ of: best, text: '' });

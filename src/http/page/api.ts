@@ -28,7 +28,10 @@ export const RETRY_MS = 1500;
 const TOKEN = 'timebox-token';
 /** Longer than the server waits for a worker to take a control. */
 const PATIENCE_MS = 30_000;
-/** A server that hangs gives no error. A list with a run that has no worker takes some seconds. */
+/**
+ * A server that hangs gives no error, so a polled request is shown as failing after this long. A list with a run that
+ * has no worker takes some seconds.
+ */
 const SLOW_MS = 10_000;
 const HIDDEN_REST_MS = 30_000;
 
@@ -46,8 +49,8 @@ export async function signIn(token: string): Promise<void> {
   session.dispatchEvent(new Event('signed-in'));
 }
 
-export function runPath(runId: string, pause = ''): string {
-  return `/runs/${encodeURIComponent(runId)}${pause}`;
+export function runPath(runId: string, rest = ''): string {
+  return `/runs/${encodeURIComponent(runId)}${rest}`;
 }
 
 interface RequestOptions {

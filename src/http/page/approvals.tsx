@@ -10,8 +10,8 @@ import { Button, Pending, SteadyButton } from './widgets.tsx';
 import { count, lineageOf, standingOf } from './wording.ts';
 
 /**
- * The calls that wait for approval. A card stays where it is once it is decided, until the user clears it, and a new one
- * goes last. So a second click can only land on the card that took the first.
+ * The calls that wait for approval. A decided card stays in place until the user clears it, and a new card goes last.
+ * Otherwise the second half of a double click could approve a call that had just moved under the pointer.
  */
 export function Approvals(): VNode | null {
   const { followed } = useRun();
@@ -84,7 +84,8 @@ function Approval({ call, isWaiting }: { call: ToolCall; isWaiting: boolean }): 
     return expiresAt === undefined ? undefined : `It waits for ${formatDuration(expiresAt - followed.now())} more.`;
   }
   const outcome = describeOutcome();
-  // Any other refusal, such as that no worker answered, says nothing once the call has its outcome.
+  // Once the call has its outcome, only a `run_state` error still matters. Any other, such as that no worker answered,
+  // is out of date.
   const problem = isWaiting
     ? refusal?.message
     : refusal?.code === 'run_state' && `Your choice came too late. ${outcome}`;

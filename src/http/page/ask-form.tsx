@@ -225,7 +225,8 @@ function bodyOf({ prompt, agent, limit, budget, deadline, draft }: Typed, earlie
     resume,
     ...(earlier && { labels: index === undefined ? { [BATCH_LABEL]: batch, ...labels } : labels }),
     countdown: earlier?.request.countdown,
-    // The form has no field for the reserve, so one that did not fit a new budget could not be mended.
+    // The earlier reserve is kept only with the same budget. The form has no field for it, so the user could not fix
+    // one that did not fit a new budget.
     reserve: limit === 'budget' && budget === prefilled('', earlier).budget ? earlier?.request.reserve : undefined,
     contextOf: earlier?.how === 'again' ? earlier.runId : undefined,
   };

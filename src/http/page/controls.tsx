@@ -22,7 +22,7 @@ const MAYBE_LOST = new Refusal({ code: 'away', message: 'The server did not answ
 
 export function useControl(): Control {
   const { followed } = useRun();
-  // Not state, since a second press can come before the page is drawn again.
+  // This is a ref and not state, since a second press can come before the page is drawn again.
   const isDone = useRef<() => boolean>(() => true);
   const [outcome, setOutcome] = useState<{ refusal?: Refusal }>({});
 
@@ -58,7 +58,7 @@ interface Question {
   act(this: void): unknown;
 }
 
-/** They stay in their places when the run ends, disabled. */
+/** The run's controls. When the run ends they are disabled and not removed, so that nothing on the page moves. */
 export function Controls(): VNode {
   const { followed } = useRun();
   const { root } = followed.tree;

@@ -7,13 +7,16 @@ import { RunTree, type Span } from './run-tree.ts';
 
 /** The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet. */
 const SILENCE_MS = 8000;
-/** News that comes close together is drawn once. */
+/** Updates that come within this long of each other are drawn together. */
 const GATHER_MS = 30;
 
 /** Follows a run's stream, from where it left off whenever the connection breaks. */
 export class FollowedRun {
   readonly tree: RunTree;
-  /** Absent until the events so far have come. Between two of these, the events have the later news. */
+  /**
+   * The latest status from the server. It is absent until the events so far have come. Statuses are sent seldom, so the
+   * tree's state may be newer.
+   */
   status?: StreamedStatus;
   /** Why the stream is down, while it is. */
   problem?: Refusal;
@@ -70,8 +73,9 @@ export class FollowedRun {
   }
 
   /**
-   * A browser allows six connections to a server, for all its tabs together, so six open runs would leave none for a control.
-   * A hidden tab therefore leaves its stream once it has the news, which it needs for its title.
+   * Reads the stream until it closes. A browser allows six connections to a server for all its tabs together, so six
+   * open runs would leave none for a control. A hidden tab therefore disconnects as soon as it is up to date, and polls
+   * only to keep its title right.
    */
   async #readStream(unwanted: AbortSignal, onChange: () => void): Promise<'closed' | 'left'> {
     const cut = new AbortController();
@@ -111,7 +115,10 @@ export class FollowedRun {
   }
 }
 
-/** A fault of the page's own must not pass for an outage, which would be retried for ever. */
+/**
+ * Feeds the parser. An exception in the page's own code is made a final error, since it would otherwise be taken for an
+ * outage and retried for ever.
+ */
 function feed(parser: EventSourceParser, text: string): void {
   try {
     parser.feed(text);

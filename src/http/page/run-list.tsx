@@ -70,7 +70,10 @@ export function RunList({ address }: { address: URLSearchParams }): VNode {
   );
 }
 
-/** The fields are the browser's own, so that no update disturbs them. They are set only when the address changes. */
+/**
+ * The list's filters. The inputs are uncontrolled, so that a refresh of the list does not disturb typing. They are set
+ * only when the address changes.
+ */
 function Filters({ filters }: { filters: URLSearchParams }): VNode {
   const form = useRef<HTMLFormElement>(null);
   const agents = useLoaded<string[]>('/agents').value ?? [];

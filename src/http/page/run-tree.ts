@@ -71,11 +71,14 @@ export interface Steer {
   isRead: boolean;
 }
 
-/** One run of the tree, as its events have it. They are taken in one at a time, and none costs more for being late. */
+/**
+ * One run of the tree, built from its events. They are added one at a time, and a late one costs no more than an early
+ * one.
+ */
 export class Run {
   readonly id: string;
   readonly path: string;
-  /** The call that a child is the run of. */
+  /** For a child: the parent's call that started it. */
   readonly call?: ToolCall;
   /** Absent until a worker has recorded the run's start. */
   state?: RunState;
@@ -101,7 +104,7 @@ export class Run {
     return this.state?.endedAt ?? this.call?.to ?? this.call?.run.endedAt;
   }
 
-  /** With what its open children have used. */
+  /** The run's usage, with that of its children which are still running. */
   get usage(): Usage {
     const open = this.children.filter(({ call }) => call!.ended === undefined);
     return open.reduce((sum, child) => addUsage(sum, child.usage), this.state?.usage ?? NO_USAGE);

@@ -62,7 +62,7 @@ function NoRun({ runId, code, pending }: { runId: string; code?: string; pending
   );
 }
 
-/** What can be pressed comes first, and what grows comes after it, so that news does not move a control. */
+/** The view of a run. Controls come before the sections that grow, so that an update never moves a control. */
 function KnownRun(): VNode {
   const { followed } = useRun();
   const [wasSeenOpen] = useState(followed.endedAt === undefined);

@@ -16,7 +16,10 @@ import type { Run, Step } from './run-tree.ts';
 import { Button, Fold, Pending, Pill } from './widgets.tsx';
 import { count, listNames, nameOf, placedIn, standingOf, type Standing } from './wording.ts';
 
-/** The browser skips the layout of a group that is off the screen, which costs less than to watch every step for that. */
+/**
+ * Steps are drawn in groups of this many. The browser skips the layout of a group that is off the screen, which is
+ * cheaper than doing so for each step.
+ */
 const STEPS_IN_GROUP = 50;
 const ROLES: Record<string, string> = {
   system: 'Instructions',

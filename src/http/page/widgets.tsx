@@ -35,8 +35,8 @@ interface ButtonProps {
 }
 
 /**
- * A disabled button keeps the focus, which the `disabled` attribute would throw back to the top of the page. The second half of
- * a double click does nothing, since it may have been aimed at a dialog that the first half closed.
+ * A button that uses `aria-disabled`, since the `disabled` attribute would send the focus back to the top of the page.
+ * The second half of a double click does nothing, since it may have been aimed at a dialog that the first half closed.
  */
 export function Button({ children, label, isDisabled, onPress, ...rest }: ButtonProps): VNode {
   return (

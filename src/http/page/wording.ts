@@ -6,7 +6,7 @@ import type { Stage, StopReason } from '../../core/stop-cause.ts';
 import type { Reply } from './api.ts';
 import { isAwaitingApproval, isOpen, type Run, type Span, type ToolCall } from './run-tree.ts';
 
-/** Which colour something has. Its words always say the same. */
+/** The colour of a label. The label's text always says the same, so nothing depends on colour alone. */
 export type Tone = 'live' | 'good' | 'cut' | 'bad' | 'ask' | 'quiet';
 
 export interface Standing {
@@ -224,7 +224,11 @@ export function standingOf(span: Span, isOver: boolean): Standing {
   return { text: ENDINGS[reason as StopReason]?.[0] ?? 'Failed', tone: 'bad' };
 }
 
-/** A parent stops a child by cancelling it, whatever its own reason. A child's deadline comes before the one on the screen. */
+/**
+ * Says when or why a call was cut. A parent always stops a child by cancelling it, so for a cancelled child the
+ * parent's reason is given. A child's deadline is earlier than the one on the screen, so it is called its share of the
+ * time.
+ */
 function whenCut({ call }: Run, reason: string | undefined): string {
   if (call && reason === 'cancelled')
     return whenCut(call.run, call.ended?.reason ?? call.run.state?.stop?.reason ?? reason);
