@@ -7,7 +7,7 @@ import { graniteMetadata, type GraniteConfig, type Tokenizer } from './granite-m
 import { graniteTensors } from './granite-tensors.ts';
 import { openSafetensors } from './safetensors.ts';
 
-export interface ConvertOptions {
+interface ConvertOptions {
   /** Holds the published files. */
   directory: string;
   output: string;

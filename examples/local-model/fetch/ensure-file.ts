@@ -2,7 +2,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, rename, rm } from 'node:fs/promises';
 import { basename, dirname, join } from 'node:path';
 
-export interface Staging {
+interface Staging {
   /** Scratch space of this attempt alone, removed when it ends. */
   directory: string;
   /** Where to write the finished file. */

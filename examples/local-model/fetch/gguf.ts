@@ -1,6 +1,6 @@
 import type { StoredTensor } from './safetensors.ts';
 
-export type GgufValue =
+type GgufValue =
   | string
   | boolean
   | { uint32: number }

@@ -1,7 +1,7 @@
 import type { LlamaContextSequence, SequenceEvaluateOptions, Token } from 'node-llama-cpp';
 import { createPieceDecoder } from './piece-decoder.ts';
 
-export interface GenerateOptions {
+interface GenerateOptions {
   prompt: Token[];
   maxTokens: number;
   sampling: SequenceEvaluateOptions;
