@@ -162,7 +162,7 @@ function nearestName(key: string, names: string[]): string | undefined {
 }
 
 /** How many letters must be added, dropped, replaced or swapped with their neighbour to turn one text into the other. */
-function countEdits(from: string, to: string): number {
+export function countEdits(from: string, to: string): number {
   const rows = [Array.from({ length: to.length + 1 }, (_, column) => column)];
   for (let i = 1; i <= from.length; i++) {
     const [above, row] = [rows[i - 1]!, [i]];

@@ -1,14 +1,28 @@
 import { Console } from 'node:console';
 import { Writable } from 'node:stream';
-import { Command, CommanderError } from 'commander';
+import { Command, CommanderError, type ParseOptionsResult } from 'commander';
 import { TimeboxError } from '../core/errors.ts';
 import { rootMessage } from '../core/text.ts';
 import { EXIT, exitCodeOfError } from './output/exit-codes.ts';
 import { flushOutput, note, writeAboveFooter } from './output/terminal.ts';
+import { describeUnknownWord } from './suggestions.ts';
+
+/** A command that refuses a flag or a subcommand that it does not have, and suggests the near one. */
+class SuggestingCommand extends Command {
+  override createCommand(name?: string): Command {
+    return new SuggestingCommand(name);
+  }
+
+  override parseOptions(args: string[]): ParseOptionsResult {
+    const parsed = super.parseOptions(args);
+    const mistake = describeUnknownWord(this, parsed);
+    return mistake === undefined ? parsed : this.error(`error: ${mistake}`);
+  }
+}
 
 /** A program whose usage errors, and those of its subcommands, are one line. */
 export function createProgram(name: string): Command {
-  return new Command(name)
+  return new SuggestingCommand(name)
     .exitOverride()
     .configureOutput({ outputError: (message) => note(message.replace(/^error:/, 'timebox:')) });
 }

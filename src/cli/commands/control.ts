@@ -40,7 +40,7 @@ export function addControls(program: Command): void {
 
   add('extend', "move a run's deadline, later or earlier")
     .argument('<time...>', 'a duration such as 10m or -5m, or an instant such as 2030-01-31T17:00:00Z')
-    // Otherwise -5m is taken for a flag.
+    // Otherwise -5m is taken for a flag. Other unknown flags are still refused, by `describeUnknownWord`.
     .allowUnknownOption()
     .action((id: string, words: string[], flags: ControlFlags) =>
       control(id, flags, { send: deadlineMove(words.join(' ')), confirm: describeDeadline }),
