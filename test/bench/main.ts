@@ -8,6 +8,7 @@ import { Option, program } from 'commander';
 import { wholeNumber } from '../support/whole-number.ts';
 import { answeredOnTime, POLICIES, type AnsweredRow, type PolicyName } from './answered-on-time.ts';
 import { indexingCosts } from './indexing-costs.ts';
+import { installSize } from './install-size.ts';
 import { firstRequest } from './first-request.ts';
 import { agentForEachRun, LOADS, underLoad } from './many-runs.ts';
 import { crash, cutoff, longRun, steps, stored } from './measures.ts';
@@ -63,6 +64,7 @@ const TABLES: Record<string, Table> = {
   list: each(['current', 'released'], listPage),
   page: { Timebox: () => pageCosts(command) },
   'first-request': { Timebox: () => firstRequest(command) },
+  install: each(['current', 'released'], installSize),
   documents: { Timebox: indexingCosts },
   search: { keywords: withSet(() => searchQuality(set!)), 'with all-MiniLM-L6-v2': withSet(searchByMeaning) },
   answered: each(Object.keys(POLICIES) as PolicyName[], (policy) => answeredOnTime(policy, { runs, timings })),
