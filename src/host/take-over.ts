@@ -148,7 +148,7 @@ export class TakeOver {
 }
 
 /** Returns `undefined` if Temporal never had the workflow, or has it no longer. */
-export function describeWorkflow(client: Client, workflowId: string): Promise<Description | undefined> {
+function describeWorkflow(client: Client, workflowId: string): Promise<Description | undefined> {
   return client.workflow.getHandle(workflowId).describe().catch(unlessNotFound);
 }
 

@@ -1,17 +1,15 @@
-import { isUtf8 } from 'node:buffer';
 import { createReadStream } from 'node:fs';
 import type { Readable } from 'node:stream';
 import { isatty } from 'node:tty';
-import type { ParseError } from 'jsonc-parser';
 import { MAX_CONTEXT_LENGTH, MAX_PROMPT_LENGTH } from '../../contract/run-input.ts';
 import { invalidInput } from '../../core/errors.ts';
+import { decodeUserText, parseUserJson, whyUnreadable } from '../../tools/user-file.ts';
 
 export const STDIN = '-';
 
 /** No character takes more than four. The limits in characters are checked as the run starts. */
 const MAX_BYTES = 4 * MAX_PROMPT_LENGTH;
 const PROMPT_TOO_LONG = `it is over ${MAX_PROMPT_LENGTH} characters. Give the long part with --files`;
-const UNREADABLE: Record<string, string> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
 
 /** The prompt that an argument or `--prompt-file` gives, if either does. */
 export async function readPrompt(argument: string | undefined, file: string | undefined): Promise<string | undefined> {
@@ -27,15 +25,9 @@ export async function readContext(file: string): Promise<unknown> {
   const source = file === STDIN ? 'the context from stdin' : `the context file "${file}"`;
   const tooLong = `it is over ${MAX_CONTEXT_LENGTH} characters. Give an id, and let a tool look the rest up`;
   const text = await readText(file === STDIN ? process.stdin : createReadStream(file), source, tooLong);
-  const { parse, printParseErrorCode } = await import('jsonc-parser');
-  const errors: ParseError[] = [];
-  const value: unknown = parse(text, errors, { allowTrailingComma: true });
-  if (errors[0] === undefined) return value;
-  const line = text.slice(0, errors[0].offset).split('\n').length;
-  const fault = printParseErrorCode(errors[0].error);
-  throw invalidInput(
-    `Cannot read ${source}: it is not JSON (${fault} on line ${line}). Write it like {"userId": "u1"}.`,
-  );
+  const { value, fault } = await parseUserJson(text);
+  if (fault === undefined) return value;
+  throw invalidInput(`Cannot read ${source}: it is not JSON (${fault}). Write it like {"userId": "u1"}.`);
 }
 
 interface TextLimits {
@@ -56,12 +48,10 @@ async function readText(stream: Readable, source: string, tooLong = PROMPT_TOO_L
 
 async function decode(stream: Readable, limits: TextLimits): Promise<string> {
   const { source } = limits;
-  const bytes = await readBounded(stream, limits).catch(({ code = '', message }: NodeJS.ErrnoException) => {
-    throw invalidInput(`Cannot read ${source}: ${UNREADABLE[code] ?? message}.`);
+  const bytes = await readBounded(stream, limits).catch((error: Error) => {
+    throw invalidInput(`Cannot read ${source}: ${whyUnreadable(error)}.`);
   });
-  // Excel saves CSV as Windows-1252, which Node 20's own decoder reads as ISO-8859-1, losing € and ’. A BOM overrides both.
-  const { legacyHookDecode } = await import('@exodus/bytes/encoding-lite.js');
-  const text = legacyHookDecode(bytes, isUtf8(bytes) ? 'utf-8' : 'windows-1252');
+  const text = await decodeUserText(bytes);
   if (text.includes('\0')) throw invalidInput(`Cannot read ${source}: it is not plain text. Save it as UTF-8.`);
   return text.replaceAll(/\r\n?/g, '\n');
 }

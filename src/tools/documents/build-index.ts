@@ -14,7 +14,7 @@ const RETRY_FAILURE_AFTER_MS = 86_400_000;
 
 const SAVE_CHECK_MS = 250;
 
-export interface BuildListeners {
+interface BuildListeners {
   onSkipped(this: void, file: string, reason: string): void;
   onWarning(this: void, message: string): void;
 }

@@ -18,7 +18,7 @@ export interface Listing {
   skipped: { file: string; reason: string }[];
 }
 
-export interface ListingLimits {
+interface ListingLimits {
   /** Files and folders looked at, whether or not they hold text. */
   maxEntries: number;
   maxFileBytes: number;

@@ -17,7 +17,7 @@ const LEAST_SHARE_EMBEDDED = 0.5;
 
 const PAGES_BETWEEN_YIELDS = 200;
 
-export interface VectorSource {
+interface VectorSource {
   /** Names the model. Vectors of two models cannot be compared. */
   modelKey: string;
   /** Never rejects, and settles within `timeoutMs`. */

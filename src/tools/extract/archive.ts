@@ -1,6 +1,5 @@
 import { posix } from 'node:path';
 import { unescape } from 'node:querystring';
-import { zipSync } from 'fflate';
 import JSZip from 'jszip';
 import { descendantsNamed, parseMarkup, type Element } from './markup.ts';
 
@@ -101,11 +100,11 @@ export class Archive {
    * that would do so without a limit if it were given the original.
    */
   async repackXml(edit: (xml: Buffer) => Uint8Array = (xml) => xml): Promise<Uint8Array> {
-    const parts: Record<string, Uint8Array> = {};
+    const repacked = new JSZip();
     for (const name of Array.from(this.#entries.values(), entryName)) {
-      if (/\.(?:xml|rels)$/i.test(name)) parts[name] = edit(await this.read(name));
+      if (/\.(?:xml|rels)$/i.test(name)) repacked.file(name, edit(await this.read(name)), { createFolders: false });
     }
-    return zipSync(parts, { level: 0 });
+    return repacked.generateAsync({ type: 'uint8array', compression: 'STORE' });
   }
 
   invalid(cause?: unknown): Error {

@@ -2,7 +2,7 @@
 export const OPENING_ROWS = 20;
 
 /** Cells that are merged into one. Every column of every row that it covers holds this same object. */
-export interface MergedCell {
+interface MergedCell {
   text: string;
 }
 

@@ -1,11 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { dirname, resolve } from 'node:path';
-import { ensureString } from 'ensure-string';
-import type { ParseError } from 'jsonc-parser';
 import { z } from 'zod';
 import { invalidInput } from '../../core/errors.ts';
 import { quote } from '../../core/text.ts';
+import { decodeUserText, parseUserJson, whyUnreadable } from '../user-file.ts';
 
 /** An MCP server that is started as a program, and spoken to over stdio. */
 export interface McpProgram {
@@ -87,7 +86,6 @@ function isObject(value: unknown): value is Record<string, unknown> {
 const VARIABLE = /\$\{(?:env:)?(\w+)(?::-([^}]*))?\}/g;
 const EDITOR_PROMPT = /\$\{input:[^}]*\}/;
 const HOME = /^~(?=$|[\\/])/;
-const UNREADABLE: Record<string, string> = { ENOENT: 'there is no such file', EISDIR: 'it is a folder' };
 
 /**
  * Reads an `mcpServers` file, in which comments and trailing commas are allowed. `${NAME}` and `${NAME:-default}` are
@@ -95,7 +93,7 @@ const UNREADABLE: Record<string, string> = { ENOENT: 'there is no such file', EI
  */
 export async function readMcpConfig(path: string): Promise<McpConfig> {
   const source = `The MCP file ${JSON.stringify(path)}`;
-  const file = await parseJson(await readText(path, source), source);
+  const file = await readJson(path, source);
   const servers = enabledServers(file?.mcpServers ?? file?.servers, source).map(([name, entry]) => {
     const server = checkServer(name, expandAll(entry, `${source}, server ${quote(name)}`), source);
     return [name, 'command' in server && server.cwd ? { ...server, cwd: resolve(dirname(path), server.cwd) } : server];
@@ -103,21 +101,13 @@ export async function readMcpConfig(path: string): Promise<McpConfig> {
   return { mcpServers: Object.fromEntries(servers) };
 }
 
-async function readText(path: string, source: string): Promise<string> {
-  const bytes = await readFile(path).catch(({ code = '', message }: NodeJS.ErrnoException) => {
-    throw invalidInput(`${source} cannot be read: ${UNREADABLE[code] ?? message}.`);
+async function readJson(path: string, source: string): Promise<Record<string, unknown> | null> {
+  const bytes = await readFile(path).catch((error: Error) => {
+    throw invalidInput(`${source} cannot be read: ${whyUnreadable(error)}.`);
   });
-  return ensureString(bytes);
-}
-
-async function parseJson(text: string, source: string): Promise<Record<string, unknown> | null> {
-  const { parse, printParseErrorCode } = await import('jsonc-parser');
-  const errors: ParseError[] = [];
-  const value = parse(text, errors, { allowTrailingComma: true });
-  if (!errors[0]) return value;
-  const line = text.slice(0, errors[0].offset).split('\n').length;
-  const fault = printParseErrorCode(errors[0].error).replaceAll(/\B[A-Z]/g, ' $&');
-  throw invalidInput(`${source} is not valid JSON: ${fault.toLowerCase()} on line ${line}.`);
+  const { value, fault } = await parseUserJson(await decodeUserText(bytes));
+  if (fault !== undefined) throw invalidInput(`${source} is not valid JSON: ${fault}.`);
+  return value as Record<string, unknown> | null;
 }
 
 function expandAll(entry: Record<string, unknown>, label: string): Record<string, unknown> {
