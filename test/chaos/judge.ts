@@ -1,7 +1,9 @@
-import { TIME_BUDGET_NOTICE, type RunResult } from '../../src/index.ts';
+// The rules. They read evidence and nothing else, so judge.test.ts can try each of them without a campaign.
+import { TIME_BUDGET_NOTICE, type BatchResult, type RunResult } from '../../src/index.ts';
 import { findConversationFault } from '../support/scripted-provider/conversation-rules.ts';
 import type { Message } from '../support/scripted-provider.ts';
-import { decisionOn, placeOf, type Label } from './plan.ts';
+import { BATCH_INPUTS, decisionOn, isChild, type Label } from './plan.ts';
+import { RETRY_AFTER_MS, type Exchange } from './provider.ts';
 
 /** A line that a tool wrote as it started. */
 export interface Effect {
@@ -15,21 +17,59 @@ export interface Effect {
   storedAt?: number;
 }
 
+/** A line that a worker's store wrote as it took a reply that holds a draft. */
+export interface StoredDraft {
+  /** The folder of the run's record. */
+  folder: string;
+  call: number;
+  text: string;
+  at: number;
+}
+
+export interface Ending {
+  result: RunResult;
+  terminalEvents: number;
+  /** The run's own part of it. */
+  transcript: Message[];
+  /** The model calls that the run gave up before its deadline, as when their worker was paused. */
+  abandonedCalls: number[];
+}
+
 /** All that is known of one run or child, once the faults are over. */
 export interface Evidence {
   label: Label;
-  /** From Temporal's start time and the budget that was asked for. A child is held to its root's. */
+  /** From what Temporal was asked for, and when it started the run. A child is held to its root's. */
   deadline: number;
   /** Or why it could not be had. */
-  ending: { result: RunResult; terminalEvents: number; transcript: Message[] } | string;
+  ending: Ending | string;
+  /**
+   * What the caller was given while the faults went on, or why nothing. For an input of a batch that had several runs,
+   * it is the result of one of them. `lateMs` counts from the deadline. A child has no caller.
+   */
+  told?: { result: RunResult; lateMs?: number } | string;
   /** The scripted provider's log. */
-  requests: { receivedAt: number; messages: Message[] }[];
+  requests: Exchange[];
   effects: Effect[];
+  drafts: StoredDraft[];
+  /** Whether the provider refused connections at some time during the run. */
+  wasRefused: boolean;
+}
+
+export interface BatchEvidence {
+  id: Label;
+  /** By the caller's clock, and so a moment late. */
+  deadline: number;
+  /** What `map` gave, or why nothing. */
+  results: BatchResult[] | string;
+  /** The same for a second call, made once the first was over. */
+  again: BatchResult[] | string;
 }
 
 /** For a request to cross loopback and be read, on a machine whose cores are all busy. */
 const TRANSIT_MS = 250;
-/** The model's mishaps and the workers' deaths may use a run's attempts up. */
+/** A caller waits for up to 3 s for a run that shows signs of life, and then reads the record. The rest is for load. */
+export const RESULT_MS = 8000;
+/** The workers' deaths may use a run's attempts up. A child is cancelled when its parent ends. */
 const FAIR_REASONS = [null, 'max_wall_clock_exceeded', 'llm_error', 'worker_lost', 'cancelled'];
 
 /** The rules that a run broke, in words. */
@@ -43,7 +83,8 @@ export function judge(evidence: Evidence): string[] {
   const broken = [
     terminalEvents !== 1 && `ended ${terminalEvents} times`,
     !FAIR_REASONS.includes(result.reason) && `ended as ${result.reason}: ${result.error}`,
-    (label.includes(':') ? ownDeadline > deadline : ownDeadline !== deadline) && 'had its deadline moved',
+    result.reason === 'llm_error' && !mayGiveUp(evidence, ending) && `gave its provider up too soon: ${result.error}`,
+    (isChild(label) ? ownDeadline > deadline : ownDeadline !== deadline) && 'had its deadline moved',
     ...requests.map(
       ({ receivedAt }) => lateBy(receivedAt) > TRANSIT_MS && `sent a request ${lateBy(receivedAt)} ms late`,
     ),
@@ -51,23 +92,95 @@ export function judge(evidence: Evidence): string[] {
     [transcript, ...requests.map(({ messages }) => messages)].some((messages) => noticesIn(messages) > 1) &&
       'had two notices',
     findConversationFault({ messages: transcript, toolNames: [], toolChoice: 'auto' }),
-    ...repeatedSteps(transcript, requests),
+    ...repeatedTurns(transcript, requests),
     ...judgeTools(evidence, result, transcript),
+    ...judgeTexts(evidence, ending, result).map((what) => `ended with ${what}`),
+    ...judgeCaller(evidence, ending),
   ];
   return broken.filter((rule) => typeof rule === 'string').map((rule) => `${label} ${rule}`);
+}
+
+/** Each input has one result, which comes from a run of its own, and is not run again by a second call. */
+export function judgeBatch({ id, results, again }: BatchEvidence): string[] {
+  if (typeof results === 'string') return [`${id} gave its caller no results: ${results}`];
+  if (typeof again === 'string') return [`${id} gave no results to a second call: ${again}`];
+  return Array.from({ length: BATCH_INPUTS }).flatMap((_, index) => {
+    const own = results.filter((result) => result.index === index);
+    if (own.length !== 1) return `${id} gave input ${index + 1} ${own.length} results`;
+    const { run } = own[0]!;
+    if (run === null) return [];
+    const { runId } = run;
+    if (inputOf(id, runId) !== index) return `${id} gave input ${index + 1} the result of ${runId}`;
+    // While Temporal is down, nothing can be read of a run that no worker has begun.
+    const isSame = again[index]?.run?.runId === runId || (again[index]?.reason === 'not_started' && run.steps === 0);
+    return isSame ? [] : `${id} gave input ${index + 1} another result the second time`;
+  });
+}
+
+/** The index of the input that a run is for. The ids of a batch's runs are `BATCH-NONCE-NUMBER`, and then any attempt. */
+export function inputOf(batch: Label, label: Label) {
+  return label.startsWith(`${batch}-`) && !isChild(label) ? Number(label.split('-')[4]) - 1 : undefined;
+}
+
+/** The latest draft that the store took while its run still wanted it. */
+export function draftOwed({ drafts }: Evidence, { result, abandonedCalls }: Ending) {
+  const latest = Math.min(Date.parse(result.deadline!) - TRANSIT_MS, Date.parse(result.endedAt));
+  return drafts.findLast(({ call, at }) => at <= latest && !abandonedCalls.includes(call));
+}
+
+function judgeCaller(evidence: Evidence, ending: Ending) {
+  const { label, told } = evidence;
+  if (told === undefined) return [];
+  if (typeof told === 'string') return [`gave its caller no result: ${told}`];
+  const { result, lateMs = 0 } = told;
+  if (result.runId !== label) {
+    const isEmpty = result.status !== 'completed' && result.draft === null;
+    return [isEmpty && draftOwed(evidence, ending) !== undefined && 'gave its caller no draft, though one was stored'];
+  }
+  return [
+    lateMs > RESULT_MS && `kept its caller waiting until ${lateMs} ms after the deadline`,
+    ...judgeTexts(evidence, ending, result).map((what) => `gave its caller ${what}`),
+  ];
+}
+
+/** An answer or a draft must be a text that the model finished. With no answer, the draft must be the latest one. */
+function judgeTexts(evidence: Evidence, ending: Ending, { status, output, draft }: RunResult): string[] {
+  const finished = (isDraft: boolean) =>
+    evidence.requests.flatMap((request) => (!!request.isDraft === isDraft && request.whole) || []);
+  if (status === 'completed') return finished(false).includes(output!) ? [] : [`a fragment as its answer: ${output}`];
+
+  const drafts = finished(true);
+  if (draft && !drafts.includes(draft.output)) return [`a fragment as its draft: ${draft.output}`];
+  const owed = draftOwed(evidence, ending);
+  if (owed === undefined) return [];
+  if (draft === null) return ['no draft, though one was stored'];
+  return drafts.indexOf(draft.output) < drafts.indexOf(owed.text)
+    ? ['an older draft than the one that was stored']
+    : [];
+}
+
+/**
+ * A run waits out its provider, with three exceptions: the provider calls the request bad, it asks for a wait that would
+ * pass the deadline, or it refuses connections and has yet to reply in the run.
+ */
+function mayGiveUp({ requests, wasRefused }: Evidence, { result, transcript }: Ending) {
+  const got = (status: number) => requests.some((request) => request.status === status);
+  const leftMs = Date.parse(result.deadline!) - Date.parse(result.endedAt);
+  const hadReply = transcript.some(({ role }) => role === 'assistant');
+  return got(400) || (got(429) && leftMs <= RETRY_AFTER_MS) || (wasRefused && !hadReply);
 }
 
 function noticesIn(messages: Message[]) {
   return messages.filter(({ text }) => text.includes(TIME_BUDGET_NOTICE)).length;
 }
 
-/** The reply in the transcript must be to the last request that was made for its step. */
-function repeatedSteps(transcript: Message[], requests: Evidence['requests']) {
+/** A reply in the transcript must be to the last request that was made for its turn. */
+function repeatedTurns(transcript: Message[], requests: Exchange[]) {
   return transcript
     .filter(({ role }) => role === 'assistant')
     .map(({ text }, index) => {
-      const attempts = requests.filter((request) => placeOf(request).step === index + 1).length;
-      return text !== `Attempt ${attempts}.` && `asked for step ${index + 1} again after its recorded reply`;
+      const last = requests.findLast(({ turn }) => turn === index + 1);
+      return text !== last?.text && `asked for turn ${index + 1} again after its recorded reply`;
     });
 }
 
