@@ -69,7 +69,7 @@ export class CachedRun {
     });
   }
 
-  /** Stores a tail, and gives the conversation up to its end at least. */
+  /** Stores a tail, and returns the conversation up to its end at least. */
   async catchUp(tail: LogTail): Promise<Conversation> {
     await this.write(tail);
     return this.#inTurnToRead(async () => {

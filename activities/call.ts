@@ -38,8 +38,9 @@ interface CallOptions {
 }
 
 /**
- * A model or tool call that this worker is making. It can outlast the activity that began it, since an activity's timeout
- * is fixed and the call's is not. Temporal tells an activity of its timeout late or never, so the call has its own alarm.
+ * A model or tool call that this worker is making. It can outlast the activity that began it, since an activity's
+ * timeout is fixed and the call's is not. Temporal tells an activity of its timeout late or never, so the call has its
+ * own alarm.
  */
 export class Call {
   readonly clock: Clock;

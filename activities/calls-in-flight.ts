@@ -34,7 +34,10 @@ export class CallsInFlight {
     call.outcome.then(end, () => end(null));
   }
 
-  /** The call if it is in flight here, or else how it ended here. Returns `undefined` if this worker knows nothing of it. */
+  /**
+   * The call if it is in flight here, or else how it ended here. Returns `undefined` if this worker knows nothing of
+   * it.
+   */
   find(run: RunKey, { call: name, attempt }: CallId): { call: Call } | { outcome: CallOutcome | null } | undefined {
     const key = keyOf(run, name);
     const inFlight = this.#calls.get(key);

@@ -24,8 +24,8 @@ export async function claimAttempt(
 }
 
 /**
- * Whether another process on this machine claimed a tool call, and still runs. A tool that blocks the event loop stops its
- * worker's heartbeats, and only the system can tell that worker from a dead one.
+ * Whether another process on this machine claimed a tool call, and still runs. A tool that blocks the event loop stops
+ * its worker's heartbeats, and only the system can tell that worker from a dead one.
  */
 export async function isClaimantRunning(record: RunRecord, { call, attempt }: CallId): Promise<boolean> {
   if (typeof call === 'number') return false;

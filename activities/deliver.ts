@@ -24,8 +24,8 @@ const WAIT = { firstMs: 1000, longestMs: 5 * 60_000, longestShareOfLimit: 1 / 28
 const WORKER_LOST = 'Its worker stopped during the attempt, which may have arrived.';
 
 /**
- * Makes one attempt at an ended run's `deliver` hook, and says when the next is due. The count and the limit are kept in
- * the record, so they hold across a worker's death and a move to another process.
+ * Makes one attempt at an ended run's `deliver` hook, and says when the next is due. The count and the limit are kept
+ * in the record, so they hold across a worker's death and a move to another process.
  */
 export async function deliver(worker: WorkerState, request: Request): ReturnType<Deliver> {
   const context = Context.current();

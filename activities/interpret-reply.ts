@@ -203,7 +203,8 @@ function changedInput(written: unknown, parsed: unknown): unknown {
     const json = JSON.stringify(parsed);
     return json.startsWith('{') && json !== JSON.stringify(written) ? redactJson(parsed) : undefined;
   } catch {
-    // A transform may give what JSON cannot hold. The tool still gets that, and the conversation keeps what was written.
+    // A transform may give what JSON cannot hold. The tool still gets that, and the conversation keeps what was
+    // written.
     return undefined;
   }
 }

@@ -11,8 +11,8 @@ import { handoverOf } from './conversation-text.ts';
 type ReadChild = Activities['timeboxReadChild'];
 
 /**
- * Gives a parent what a child that was cut has in its record, with any answer or tool result that was stored in time and
- * is not in its log yet. Returns `null` if no worker has seen the child.
+ * Builds the result of a child that was cut from the child's record. It includes any answer or tool result that was
+ * stored in time and is not in the log yet. Returns `null` if no worker has seen the child.
  */
 export async function readChild(
   store: Store,

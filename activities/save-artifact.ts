@@ -24,7 +24,9 @@ export function redactArtifact(
   return { safe, warning: removalWarning(removed, `an artifact of ${saver}`) };
 }
 
-/** One warning names all the sources, since a run keeps few warnings and one dump of the environment has many secrets. */
+/**
+ * One warning names all the sources, since a run keeps few warnings and one dump of the environment has many secrets.
+ */
 export function removalWarning(sources: Set<string>, place: string): string | undefined {
   if (sources.size === 0) return undefined;
   const names = [...sources].sort().join(', ');

@@ -17,8 +17,8 @@ type Seal = Activities['timeboxSealRecord'];
 const REPORT_TIMEOUT_MS = 30_000;
 
 /**
- * Writes the end of a run's log, and gives the texts that the workflow does not hold. The end is written last, so that
- * whoever finds it in the record finds the run's final texts too.
+ * Writes the end of a run's log, and returns the texts that the workflow does not hold. The end is written last, so
+ * that whoever finds it in the record finds the run's final texts too.
  */
 export async function sealRecord(
   worker: WorkerState,

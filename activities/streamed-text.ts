@@ -6,7 +6,9 @@ import type { RunRecord } from '../src/store/run-record.ts';
 const SAVE_EVERY_MS = 250;
 const LONGEST_FLUSH_MS = 500;
 
-/** Keeps a reply's text and reasoning in the record as they stream, so that a cutoff or a crash leaves them readable. */
+/**
+ * Keeps a reply's text and reasoning in the record as they stream, so that a cutoff or a crash leaves them readable.
+ */
 export class StreamedReply {
   readonly #text: StreamedText;
   readonly #reasoning: StreamedText;

@@ -118,7 +118,9 @@ export function unlessAborted<Value>(
   });
 }
 
-/** Waits for a callback of the agent's, and throws after `ms`. The callback is not stopped, and its result is ignored. */
+/**
+ * Waits for a callback of the agent's, and throws after `ms`. The callback is not stopped, and its result is ignored.
+ */
 export function withTimeLimit<Value>(ms: number, work: Promise<Value>): Promise<Value> {
   const timeUp = sleep(ms, undefined, { ref: false }).then(() => {
     throw new Error(`It took more than ${ms / 1000} s.`);

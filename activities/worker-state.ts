@@ -19,7 +19,10 @@ import { ProgressReports, TroubleReports } from './reports-to-runs.ts';
 const CACHE_BYTES = 256 * 1024 * 1024;
 const CACHED_FOR_MS = 60 * 60_000;
 
-/** Each heartbeat costs the server a write, so a worker with thousands of calls cannot send one for each every few seconds. */
+/**
+ * Each heartbeat costs the server a write, so a worker with thousands of calls cannot send one for each every few
+ * seconds.
+ */
 const HEARTBEAT_TIMEOUT_MS = { perRun: 250, longest: 120_000 };
 /** A run that has just opened has no call yet, and counts as load for this long. */
 const OPENING_MS = 2000;
@@ -39,7 +42,7 @@ export interface ActivityOptions {
   store: Store;
   /** The heartbeat timeout for every run. 0 turns heartbeats off. Default: one that grows with the worker's load. */
   heartbeatTimeoutMs?: number;
-  /** Gives an activity a clock that agrees with the server's. */
+  /** Returns a clock for an activity that agrees with the server's. */
   clockFor(context: Context): Promise<Clock>;
   /** Called when an activity joins a call, with the clock that the call has from its first activity. */
   onJoin?(context: Context, clock: Clock): void;

@@ -45,7 +45,9 @@ async function sealAndRunHooks({ tail, agent }: AfterRunInput): Promise<void> {
   await Promise.all(both);
 }
 
-/** The activity decides whether and when to try again. Temporal's own retries are for a dead worker or a failing store. */
+/**
+ * The activity decides whether and when to try again. Temporal's own retries are for a dead worker or a failing store.
+ */
 async function deliverWithRetries(
   request: Parameters<Activities['timeboxDeliver']>[0],
   heartbeatTimeoutMs: number,

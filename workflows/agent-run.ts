@@ -68,7 +68,9 @@ async function makeMove(move: Move, run: Run, origin: Origin | undefined): Promi
   }
 }
 
-/** A run goes on as a new workflow when its history is long, and when it has been moved, to leave its old task queue. */
+/**
+ * A run goes on as a new workflow when its history is long, and when it has been moved, to leave its old task queue.
+ */
 function shouldContinueAsNew(run: Run): boolean {
   const { continueAsNewSuggested, taskQueue } = workflowInfo();
   return (continueAsNewSuggested || run.taskQueue !== taskQueue) && allHandlersFinished();

@@ -26,7 +26,7 @@ export class EventLog {
     this.#unsent.push(event);
   }
 
-  /** Closes the events so far into a batch, and gives every batch that is not known to be stored. */
+  /** Closes the events so far into a batch, and returns every batch that is not known to be stored. */
   position(): LogPosition {
     if (this.#unsent.length > 0) {
       const { length, batches } = this.#position;

@@ -1,5 +1,5 @@
-// The entry of the bundle that Timebox's own workers run. It is loaded once for all runs, so no module under it may keep
-// a run's state in a variable of its own.
+// The entry of the bundle that Timebox's own workers run. It is loaded once for all runs, so no module under it may
+// keep a run's state in a variable of its own.
 export * from './index.ts';
 
 // Temporal's SDK captures and source-maps a stack for every promise, which takes most of a workflow task's time. Those

@@ -251,7 +251,9 @@ async function awaitActivity<Value>(
   return isWanted && run.taskQueue !== taskQueue ? 'moved' : 'cut';
 }
 
-/** Runs an activity that only uses the record, with retries inside the budget. Returns `undefined` if the run is over. */
+/**
+ * Runs an activity that only uses the record, with retries inside the budget. Returns `undefined` if the run is over.
+ */
 export async function runRecordActivity<Value>(run: Run, start: Start<Value>): Promise<{ value: Value } | undefined> {
   if (run.isOver()) return undefined;
   const scheduledAt = Date.now();

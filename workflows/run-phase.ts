@@ -61,7 +61,10 @@ export async function runPhase(run: Run): Promise<void> {
   run.texts = { ...(hasAnswer ? { output: result.output } : { partial }), abridged: result?.abridged };
 }
 
-/** Returns `undefined` if the run is over, or its rounds are. A later round goes on only if the agent's `repeat` says so. */
+/**
+ * Returns `undefined` if the run is over, or its rounds are. A later round goes on only if the agent's `repeat` says
+ * so.
+ */
 async function choosePhase(run: Run): Promise<{ turn: PhaseTurn; brief: Brief } | undefined> {
   const turn = nextPhase(run.state, Date.now());
   if (turn === undefined) return undefined;

@@ -51,7 +51,7 @@ function limitConcurrency(slots: number): (task: () => Promise<void>) => Promise
   };
 }
 
-/** Runs one tool call, and gives its result. It is tried again only if it never started, or is idempotent. */
+/** Runs one tool call, and returns its result. It is tried again only if it never started, or is idempotent. */
 async function runTool(run: Run, call: OpenCall): Promise<EventBody> {
   const { id, name } = call;
   const rootId = run.state.lineage?.rootId;

@@ -62,7 +62,9 @@ export class Run {
     for (const wake of this.#onMove) wake();
   }
 
-  /** Schedules an activity on the run's task queue. If the run is moved meanwhile, it is scheduled again on the new one. */
+  /**
+   * Schedules an activity on the run's task queue. If the run is moved meanwhile, it is scheduled again on the new one.
+   */
   async acrossMoves<Value>(schedule: (taskQueue: string) => Promise<Value>): Promise<Value> {
     for (;;) {
       let wake!: () => void;

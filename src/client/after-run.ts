@@ -27,8 +27,8 @@ export async function awaitHooks({ client, record, runId }: RunSource): Promise<
 }
 
 /**
- * Like `awaitHooks`, for a process that is about to exit: it waits for an attempt at a delivery, but not for the next one.
- * Returns the ids of the runs whose delivery is left waiting.
+ * Like `awaitHooks`, for a process that is about to exit: it waits for an attempt at a delivery, but not for the next
+ * one. Returns the ids of the runs whose delivery is left waiting.
  */
 export async function awaitHooksButNotRetries({ client, record, runId }: RunSource): Promise<string[]> {
   const ids = [runId, ...(await readDescendants(record))];

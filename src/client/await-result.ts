@@ -49,7 +49,9 @@ const BACKLOG = { waits: 20, afterMs: 600, storeLimits: { firstMs: 350, restMs: 
  * them.
  */
 const LONG_POLLS = { most: 100, askAfterMsPerWait: 50 };
-/** Temporal's client keeps each long poll in memory for as long as its abort signal lives, so the signal is replaced. */
+/**
+ * Temporal's client keeps each long poll in memory for as long as its abort signal lives, so the signal is replaced.
+ */
 const RENEW_SIGNAL_MS = 2 * 60_000;
 
 const waits = { all: 0, overdue: 0 };
@@ -61,7 +63,10 @@ let backlogSeenAt = -Infinity;
  */
 type ReadResult = () => Promise<RunStatus<unknown>>;
 
-/** Waits for a run's end through outages, and gives what the record holds if the deadline passes with no worker or server. */
+/**
+ * Waits for a run's end, through any outage. If the deadline passes with no worker or no server, it returns what the
+ * record holds.
+ */
 export async function awaitResult(source: RunSource): Promise<RunResult<unknown>> {
   if (!source.wasSeenOpen()) {
     const seen = await source.describeIfReachable();

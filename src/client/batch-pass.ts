@@ -59,7 +59,9 @@ export function shareOfTime(leftMs: number, waiting: number, concurrency: number
   return Math.min(leftMs, Math.max(LEAST_SHARE_MS, Math.floor(leftMs / waves)));
 }
 
-/** This process's work on one pass over a batch's inputs. Other processes may have done some of it, or be doing it now. */
+/**
+ * This process's work on one pass over a batch's inputs. Other processes may have done some of it, or be doing it now.
+ */
 export class BatchPass {
   readonly #runner: BatchRunner;
   readonly #request: BatchRequest;

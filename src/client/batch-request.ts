@@ -31,7 +31,9 @@ const BATCH_ID = /^[^\p{Cc}\p{Cs}]{1,100}$/u;
 const INPUT_FIELDS = ['prompt', 'context', 'labels', 'id'];
 const OPTIONS = 'budget deadline concurrency id ifEnded context labels reserve countdown draft'.split(' ');
 
-/** A prompt, alone or with what its run is given. `id` is the caller's own name for it, and comes back in its result. */
+/**
+ * A prompt, alone or with what its run is given. `id` is the caller's own name for it, and comes back in its result.
+ */
 export type BatchInput<Context = unknown> =
   | string
   | { prompt: string; context?: Context; labels?: Record<string, string>; id?: string | number };

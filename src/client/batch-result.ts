@@ -3,7 +3,10 @@ import type { StopReason } from '../core/stop-cause.ts';
 import type { BatchInput } from './batch-request.ts';
 import { runErrorOf } from './run-errors.ts';
 
-/** Why an input has no run: the deadline came first, the batch was stopped, the input is invalid, or the run was deleted. */
+/**
+ * Why an input has no run: the deadline came first, the batch was stopped, the input is invalid, or the run was
+ * deleted.
+ */
 type NoRunReason = 'not_started' | 'stopped' | 'invalid_input' | 'removed';
 
 /** What became of one input: an answer, a draft, or why it has neither. */

@@ -64,7 +64,7 @@ export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>
     this.#done.catch(() => {});
   }
 
-  /** Gives every result once, from the first. Leaving the loop early stops the batch, as `stop()` does. */
+  /** Yields every result once, from the first. Leaving the loop early stops the batch, as `stop()` does. */
   async *[Symbol.asyncIterator](): AsyncGenerator<BatchResult<Output>, void> {
     try {
       for (let next = 0; ; next++) {
@@ -77,7 +77,7 @@ export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>
     }
   }
 
-  /** Waits for the end, and gives one result for each input, in the order of the inputs. */
+  /** Waits for the end, and returns one result for each input, in the order of the inputs. */
   async results(): Promise<BatchResult<Output>[]> {
     await this.#done;
     return this.#results.toSorted((a, b) => a.index - b.index);
@@ -100,8 +100,8 @@ export class Batch<Output = string> implements AsyncIterable<BatchResult<Output>
   }
 
   /**
-   * Starts no more runs. Those in flight go on to their ends, and the other inputs end as `stopped`. The same call carries
-   * the batch on later.
+   * Starts no more runs. Those in flight go on to their ends, and the other inputs end as `stopped`. The same call
+   * carries the batch on later.
    */
   stop(): void {
     this.#isStopped = true;

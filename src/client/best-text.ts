@@ -7,7 +7,9 @@ export interface BestText {
   value: unknown;
 }
 
-/** The best that a run has: its answer, else its latest draft, else the text that it was writing, else its last work. */
+/**
+ * The best that a run has: its answer, else its latest draft, else the text that it was writing, else its last work.
+ */
 export function bestText(status: RunStatus<unknown>): BestText | undefined {
   const { output, draft, partial, workSoFar } = status;
   if (status.status === 'completed') return { kind: 'answer', value: output };

@@ -34,7 +34,10 @@ interface Position {
 const POLL_MS = 100;
 const DESCRIBE_EVERY_MS = 2000;
 
-/** Gives a run's log, and between a model call's start and its end, its text. Both come from the record alone. */
+/**
+ * Yields a run's events, and each model call's text between the call's start and its end. Both are read from the
+ * record.
+ */
 export async function* followEvents(source: RunSource, options: FollowOptions): AsyncGenerator<RunEvent, void> {
   for await (const event of followEventsWithPauses(source, { ...options, withPastText: true })) {
     if (event !== 'pause') yield event;
@@ -85,8 +88,8 @@ export async function* followEventsWithPauses(
 }
 
 /**
- * Gives the log up to its terminal event, and `quiet` whenever it finds nothing new. In between it gives `text` each time
- * that a model in this process writes more. `disconnected` says that the caller has closed its connection to Temporal.
+ * Yields the log up to `run_ended`, and `quiet` whenever it finds nothing new. It yields `text` each time that a model
+ * in this process writes more, and `disconnected` if the caller has closed its connection to Temporal.
  */
 export async function* followLog(
   source: RunSource,

@@ -6,10 +6,10 @@ import { followEventsWithPauses, type RunEvent } from './follow-events.ts';
 import type { RunSource } from './run-source.ts';
 
 /**
- * An event of a run or of one of its children. `path` is empty for the run itself, and otherwise names the calls that lead
- * to the child, as in `2.1:1.3`. `offset` is the place in the whole tree.
+ * An event of a run or of one of its children. `path` is empty for the run itself, and otherwise names the calls that
+ * lead to the child, as in `2.1:1.3`. `offset` is the place in the whole tree.
  */
-export type TreeEvent = RunEvent & { path: string };
+type TreeEvent = RunEvent & { path: string };
 
 interface TreeListener {
   onEvent(this: void, event: TreeEvent): void;
@@ -41,11 +41,11 @@ export function parseTreeOffset(offset: string = START): Map<string, string> {
 }
 
 /**
- * Gives the events of a run and of all its children as one stream, since a browser allows only six connections to a server.
- * A child's events come after the one that starts it and, as far as they are stored, before the one that ends it. So few
- * children are open at any place in the stream, and an offset, which names them all, stays short.
+ * Reports the events of a run and of all its children as one stream, since a browser allows only six connections to a
+ * server. A child's events come after the event that starts the child and, as far as they are stored, before the event
+ * that ends it. So few children are open at any point in the stream, and an offset, which names them all, stays short.
  *
- * It resolves when all have ended or the signal aborts. It gives the text of only those calls that it finds open.
+ * It resolves when all the runs have ended or the signal aborts. It reports the text only of calls that are still open.
  */
 export async function followTree(root: RunSource, from: Map<string, string>, listener: TreeListener): Promise<void> {
   const branches = new Map<string, Branch>();

@@ -14,7 +14,10 @@ export interface ListOptions {
   agent?: string;
   /** Labels that a run must all have, with these values. */
   labels?: Record<string, string>;
-  /** Runs that started then or later: a date, an ISO instant with a time zone, a day in UTC, or a time ago such as `'2h'`. */
+  /**
+   * Runs that started then or later: a date, an ISO instant with a time zone, a day in UTC, or a time ago such as
+   * `'2h'`.
+   */
   since?: Date | string;
   /** Runs that started before then, in the same forms. A day, such as `'2030-01-31'`, is included whole. */
   until?: Date | string;

@@ -27,7 +27,10 @@ import { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
 const CONCURRENT_RUNS = 50;
-/** Temporal's list of workflows runs a moment behind, so this many of the runs that it calls open are asked about singly. */
+/**
+ * Temporal's list of workflows runs a moment behind, so this many of the runs that it calls open are asked about
+ * singly.
+ */
 const MOST_RECHECKED = 100;
 
 /** By run id: the workflows whose records may not tell how they stand, since they are open or were terminated. */
@@ -103,8 +106,8 @@ async function listIfReachable(client: Client, index: RunIndex): Promise<Workflo
 }
 
 /**
- * The client's own `list` throws at a memo that it cannot decode. Such a run belongs to an application with another codec
- * in the same namespace, and must not hide this one's runs.
+ * The client's own `list` throws at a memo that it cannot decode. Such a run belongs to an application with another
+ * codec in the same namespace, and must not hide this one's runs.
  */
 async function listWorkflows(client: Client): Promise<Workflows> {
   const workflows: Workflows = new Map();

@@ -2,7 +2,9 @@ import type { Client } from '@temporalio/client';
 
 interface OwnWorker {
   worksOn(runId: string): boolean;
-  /** Resolves when the worker stores the run's end, or lets the run go. It is `undefined` if the worker would not know. */
+  /**
+   * Resolves when the worker stores the run's end, or lets the run go. It is `undefined` if the worker would not know.
+   */
   endOf?(runId: string): Promise<void> | undefined;
 }
 

@@ -24,7 +24,9 @@ export async function removeRun(client: Client, store: Store, id: string): Promi
   if (!isKnown) throw unknownRun(id);
 }
 
-/** Deletes the runs that ended before an instant, and gives their ids, newest first. One that is still needed is left. */
+/**
+ * Deletes the runs that ended before an instant, and returns their ids, newest first. One that is still needed is left.
+ */
 export async function pruneRuns(client: Client, store: Store, before: number): Promise<string[]> {
   const index = RunIndex.of(store);
   const entries = await index.entries();

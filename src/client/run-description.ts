@@ -64,8 +64,8 @@ export async function eventsFromInput(client: Client, description: ListedWorkflo
 }
 
 /**
- * The result of a closed workflow. One that has completed is read without `handle.result()`, which is a long poll. A server
- * allows only so many of those at once, and refuses the rest for as long as other callers wait.
+ * The result of a closed workflow. One that has completed is read without `handle.result()`, which is a long poll. A
+ * server allows only so many of those at once, and refuses the rest for as long as other callers wait.
  *
  * @throws WorkflowFailedError if the workflow closed in any other way.
  */

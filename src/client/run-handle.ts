@@ -55,8 +55,8 @@ export class RunHandle<Output = string> {
   }
 
   /**
-   * Waits for the run's end, and resolves however it ends. If the deadline passes with no worker or no server, the result
-   * is read from the record and is `provisional`.
+   * Waits for the run's end, and resolves however it ends. If the deadline passes with no worker or no server, the
+   * result is read from the record and is `provisional`.
    */
   async result(): Promise<RunResult<Output>> {
     return (await awaitResult(this.#source)) as RunResult<Output>;
@@ -79,8 +79,8 @@ export class RunHandle<Output = string> {
   }
 
   /**
-   * The run as one assistant message in the AI SDK's UI message protocol, from its start, for `useChat`. A client that goes
-   * away does not stop the run.
+   * The run as one assistant message in the AI SDK's UI message protocol, from its start, for `useChat`. A client that
+   * goes away does not stop the run.
    */
   toUIMessageStreamResponse<Message = UIMessage>(options: UIStreamOptions<Message> & ResponseInit = {}): Response {
     return toUIMessageStreamResponse(this.#chat, options);
@@ -91,7 +91,10 @@ export class RunHandle<Output = string> {
     return toUIMessageStream(this.#chat, options);
   }
 
-  /** Waits until the run ends or stops for an approval. Gives the UI messages that it started from, and then its reply. */
+  /**
+   * Waits until the run ends or stops for an approval. Returns the UI messages that it started from, and then its
+   * reply.
+   */
   async uiMessages<Message = UIMessage>(options: UIMessagesOptions<Message> = {}): Promise<Message[]> {
     return (await readUIMessages(this.#chat, options)).messages;
   }
@@ -183,7 +186,7 @@ export class RunHandle<Output = string> {
 /** How long a control waits for a worker. It is long enough for a dead worker's runs to pass to a live one. */
 const UPDATE_TIMEOUT_MS = 15_000;
 
-/** Sends a control as a workflow update, and gives the run's status just after it. */
+/** Sends a control as a workflow update, and returns the run's status just after it. */
 async function sendControl({ client, runId }: RunSource, control: Control): Promise<RunStatus<unknown>> {
   try {
     return await client.withDeadline(Date.now() + UPDATE_TIMEOUT_MS, () =>

@@ -19,15 +19,17 @@ export interface RunOptions<Context = unknown> {
   budget?: Duration;
   /** A date, or an ISO instant with a time zone. */
   deadline?: Date | string;
-  /** Over the agent's own. */
+  /** Overrides the agent's `reserve` for this run. */
   reserve?: Duration | false;
-  /** Over the agent's own. */
+  /** Overrides the agent's `countdown` for this run. */
   countdown?: boolean;
-  /** Over the agent's own. */
+  /** Overrides the agent's `draft` for this run. */
   draft?: boolean | 'auto';
   /** The id of an ended run, whose conversation and artifacts this one starts from. That run stays as it was. */
   resume?: string;
-  /** A JSON value for the agent's tools and callbacks. The model never sees it. Default: that of the run in `resume`. */
+  /**
+   * A JSON value for the agent's tools and callbacks. The model never sees it. Default: that of the run in `resume`.
+   */
   context?: Context;
   /** Up to 20 keys and values to find the run by. Default: those of the run in `resume`. */
   labels?: Record<string, string>;
@@ -60,7 +62,7 @@ const OPTIONS = Object.keys({
 
 const RUN_ID = /^[^\p{Cc}\p{Cs}]{1,200}$/u;
 
-/** Checks a run's options before anything starts, and gives what Temporal is sent. */
+/** Checks a run's options before anything starts, and returns what Temporal is sent. */
 export function prepareRun(
   agent: string,
   options: RunOptions,

@@ -75,7 +75,9 @@ export class RunSource {
     return new RunSource(this.client, this.record.folder.store, runId);
   }
 
-  /** Takes note that Temporal has just accepted the run with this memo, so that a wait need not ask for its deadline. */
+  /**
+   * Takes note that Temporal has just accepted the run with this memo, so that a wait need not ask for its deadline.
+   */
   noteStarted(memo: ListedWorkflow['memo']): void {
     const workflow = { workflowId: this.runId, runId: '', startTime: new Date(), memo };
     this.#sighting = { workflow, at: Date.now(), isEstimate: true };
@@ -298,7 +300,9 @@ export class RunSource {
   }
 }
 
-/** An id can be used again once Temporal has forgotten it, so a record is a workflow's only if they started together. */
+/**
+ * An id can be used again once Temporal has forgotten it, so a record is a workflow's only if they started together.
+ */
 function isOwn(record: Pick<RecordHeader, 'startedAt'> | undefined, workflow: ListedWorkflow | undefined): boolean {
   return record !== undefined && (workflow === undefined || record.startedAt === boundsOf(workflow).startedAt);
 }

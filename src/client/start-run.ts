@@ -41,7 +41,7 @@ interface Starter<Output> extends Pick<Destination, 'client' | 'store'> {
 }
 
 /**
- * Gives the run that a call of `start` asks for. That is a new one, unless the messages answer a run's request for
+ * Returns the run that a call of `start` asks for. That is a new one, unless the messages answer a run's request for
  * approval, or `ifExists` asks for the run that has the id.
  */
 export async function startOrJoin<Output>(

@@ -1,5 +1,5 @@
-// Recognises the errors of Temporal's client without importing it. That package takes longer to load than all the rest of
-// the library, and a program that only defines an agent, or has yet to start its server, should not wait for it.
+// Recognises the errors of Temporal's client without importing it. That package takes longer to load than all the rest
+// of the library, and a program that only defines an agent, or has yet to start its server, should not wait for it.
 import type * as Temporal from '@temporalio/client';
 
 type ErrorName = keyof typeof Temporal & `${string}${'Error' | 'Failure'}`;

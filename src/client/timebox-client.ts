@@ -39,7 +39,8 @@ export class TimeboxClient {
   /**
    * Starts a run. Its budget counts from now, whether or not a worker is free.
    *
-   * @throws RunStateError if a run with this id exists or existed and `ifExists` is not `'attach'`, or if the run to resume has not ended.
+   * @throws RunStateError if a run with this id exists or existed and `ifExists` is not `'attach'`, or if the run to
+   * resume has not ended.
    */
   async start<Output = string, Context = any>(
     agent: Agent<Output, any, Context> | string,
@@ -56,8 +57,8 @@ export class TimeboxClient {
   }
 
   /**
-   * Runs many inputs under one deadline. This process starts the runs as their turns come, so it must stay until the end.
-   * If it dies, the same call carries the batch on.
+   * Runs many inputs under one deadline. This process starts the runs as their turns come, so it must stay until the
+   * end. If it dies, the same call carries the batch on.
    */
   map<Output = string, Context = any>(
     agent: Agent<Output, any, Context> | string,
@@ -80,7 +81,10 @@ export class TimeboxClient {
     return listRuns(this.#options.client, this.#options.store, parseListOptions(options));
   }
 
-  /** The ids of the runs whose hooks are not over, such as a delivery that is being retried. It may lag by a second or two. */
+  /**
+   * The ids of the runs whose hooks are not over, such as a delivery that is being retried. It may lag by a second or
+   * two.
+   */
   runsWithHooksLeft(): Promise<string[]> {
     return listRunsWithHooksLeft(this.#options.client);
   }
@@ -94,7 +98,7 @@ export class TimeboxClient {
     await removeRun(this.#options.client, this.#options.store, this.get(id).id);
   }
 
-  /** Removes the runs that ended more than `olderThan` ago, and gives their ids. */
+  /** Removes the runs that ended more than `olderThan` ago, and returns their ids. */
   async prune({ olderThan }: { olderThan: Duration }): Promise<string[]> {
     return pruneRuns(this.#options.client, this.#options.store, Date.now() - parseDuration(olderThan, 'olderThan'));
   }

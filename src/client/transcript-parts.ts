@@ -16,7 +16,9 @@ interface ModelCallText {
 
 const MOST_RESUMES = 10;
 
-/** A model call that is open, or that failed or was cut, has the text that it got to. One that has not begun has none. */
+/**
+ * A model call that is open, or that failed or was cut, has the text that it got to. One that has not begun has none.
+ */
 export async function readModelCall(record: RunRecord, call: number): Promise<ModelCallText> {
   const reply = await record.reply(call).read();
   if (reply === undefined) {
@@ -47,8 +49,8 @@ export async function readOpening(record: RunRecord): Promise<{ role: string; te
 }
 
 /**
- * For a run that was resumed with no prompt: the start of the prompt of the nearest run before it that has one, so that a person
- * can tell it from other such runs. Returns `undefined` for any other run, and if that record is gone.
+ * For a run that was resumed with no prompt: the start of the prompt of the nearest run before it that has one, so that
+ * a person can tell it from other such runs. Returns `undefined` for any other run, and if that record is gone.
  */
 export async function readResumedPrompt(record: RunRecord, hops = 0): Promise<string | undefined> {
   const first = await record.batch(0).read().catch(unlessDamaged);

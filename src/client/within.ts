@@ -7,8 +7,8 @@ const MOST_FORGIVEN_BLOCKS = 10;
 /**
  * Waits for `work`, and returns `undefined` if it takes longer than `ms`.
  *
- * Time in which this process's event loop was blocked does not count. After a block Node runs its timers before it reads
- * its sockets, so a plain timer would beat an answer that came long ago, or a request that has yet to be sent.
+ * Time in which this process's event loop was blocked does not count. After a block Node runs its timers before it
+ * reads its sockets, so a plain timer would beat an answer that came long ago, or a request that has yet to be sent.
  */
 export function within<Value>(ms: number, work: Promise<Value>): Promise<Value | undefined> {
   let timer: NodeJS.Timeout | undefined;

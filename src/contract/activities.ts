@@ -63,7 +63,9 @@ export interface ModelRequest extends CallRequest {
   prices?: Prices;
   /** Set when the run has a fallback that it has not tried for this request. */
   mayFallBack?: boolean;
-  /** Set on a call's second activity, which may wait for a rate limit. The model's timeout counts from the wait's end. */
+  /**
+   * Set on a call's second activity, which may wait for a rate limit. The model's timeout counts from the wait's end.
+   */
   afterWait?: { timeoutMs: number };
   /** 2 for the activity that has `afterWait`, and otherwise absent. */
   attempt?: number;
@@ -199,7 +201,9 @@ export interface Activities {
     repeat?: { agent: string; round: number; phase: string; deadline: number | null; now: number };
   }): Promise<Brief | string>;
   timeboxWriteLog(request: { tail: LogTail }): Promise<void>;
-  /** Makes the draft of the phase that is run `phaseId` the run's own. Returns `null` if it is no answer for the run. */
+  /**
+   * Makes the draft of the phase that is run `phaseId` the run's own. Returns `null` if it is no answer for the run.
+   */
   timeboxAdoptDraft(request: {
     tail: LogTail;
     agent: string;

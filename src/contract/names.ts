@@ -20,7 +20,7 @@ export const RATE_LIMIT_SIGNAL = 'rateLimitPassed';
  */
 export const CUT_SIGNAL = 'cut';
 
-/** Gives a run whose process is gone the task queue of the process that carries it on. */
+/** Tells a run whose process is gone to use the task queue of the process that takes it over. */
 export const MOVE_SIGNAL = 'move';
 
 /** The memo field that names the task queue to which a run was moved. */
@@ -33,7 +33,10 @@ export const MEMO_FIELD = 'timebox';
 export const BATCH_LABEL = 'batch';
 export const BATCH_INDEX_LABEL = 'batch.index';
 
-/** `isEnding` is set while the run's end is being stored. The status is still `running`, but the record may be ahead of it. */
+/**
+ * `isEnding` is set while the run's end is being stored. The status is still `running`, but the record may be ahead of
+ * it.
+ */
 export type QueriedStatus = RunStatus<unknown> & { isEnding?: true };
 
 /** `storeError` is `null` once the store works again. */

@@ -56,7 +56,7 @@ const MAX_LABELS = 20;
 const LABEL_KEY = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_./:-]{0,63}$/u;
 const LABEL_VALUE = /^[^\p{Cc}\p{Cs}]{0,256}$/u;
 
-/** Checks input that may come from any client, and gives the run's deadline. */
+/** Checks input that may come from any client, and returns the run's deadline. */
 export function checkRunInput(input: RunInput, startedAt: number): number | null {
   if (typeof input?.agent !== 'string') {
     throw invalidInput('A run needs input like {"agent": "NAME", "prompt": "TEXT", "budget": "90m"}.');

@@ -28,8 +28,8 @@ export function applyEventAbridging(state: RunState, event: LogEvent): RunState 
 }
 
 /**
- * The same as `applyEvent` for each event, in linear time. A tool's event copies the list of calls, which over thousands
- * of steps would take seconds, so the calls of finished steps are set aside until the end.
+ * Applies many events, in linear time. Each tool event copies the list of calls, which over thousands of steps would
+ * take seconds, so the calls of finished steps are set aside until the end.
  */
 export function applyEvents(from: RunState, events: LogEvent[]): RunState {
   const finished: ToolCallStatus[][] = [];

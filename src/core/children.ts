@@ -16,7 +16,10 @@ export function childRunId(parentId: string, callId: string): string {
   return `${parentId}:${callId}`;
 }
 
-/** Names a call for the run at the top: `2.1:1.3` is call 1.3 of the child at `2.1`. The top run's own `runPath` is empty. */
+/**
+ * Names a call for the run at the top: `2.1:1.3` is call 1.3 of the child at `2.1`. The top run's own `runPath` is
+ * empty.
+ */
 export function callPath(runPath: string, callId: string): string {
   return runPath === '' ? callId : childRunId(runPath, callId);
 }

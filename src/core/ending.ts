@@ -37,9 +37,9 @@ export function decideStop(
 }
 
 /**
- * How the reply to the latest model call ends the run, given that it holds an answer. Returns `undefined` if the run goes
- * on: the model is to correct an invalid answer, or wrote this one before it saw the user's latest message. The workflow
- * and readers of the record both use this, so they agree on when a run is over.
+ * How the reply to the latest model call ends the run, given that it holds an answer. Returns `undefined` if the run
+ * goes on: the model is to correct an invalid answer, or wrote this one before it saw the user's latest message. The
+ * workflow and readers of the record both use this, so they agree on when a run is over.
  */
 export function causeOfAnswer(
   { inbox, invalidOutputs, modelCall }: RunState,

@@ -87,7 +87,9 @@ export interface AttemptFailure extends Omit<ModelFailure, 'kind'> {
   kind: ModelFailure['kind'] | 'worker_lost' | Exhausted;
   /** The origin that the request went to, or the model's id if it did not go over HTTP. */
   address?: string;
-  /** Set when no request was made, since the provider had just refused another run's. It is not counted as an attempt. */
+  /**
+   * Set when no request was made, since the provider had just refused another run's. It is not counted as an attempt.
+   */
   isUnsent?: true;
   /**
    * Set on an overflow if the next request is to have only `room` characters of material and of earlier phases'

@@ -49,7 +49,7 @@ export function planAttempt(state: RunState, policy: Policy, purpose: Purpose = 
 
   // A lost worker is not the provider's fault. After a workaround, a shorter opening or a compaction, the next request
   // is a different one. So none of these failures counts as an attempt or leads to a wait.
-  const counted = state.failures.filter(
+  const attempts = state.failures.filter(
     ({ kind, shorter }) =>
       shorter === undefined &&
       kind !== 'worker_lost' &&
@@ -57,7 +57,7 @@ export function planAttempt(state: RunState, policy: Policy, purpose: Purpose = 
       !(kind === 'context_overflow' && purpose === 'compaction'),
   );
   const plans = Array.from({ length: 1 + (policy.fallbacks ?? 0) }, (_, fallback) => {
-    const own = counted.filter((failure) => failure.fallback === fallback);
+    const own = attempts.filter((failure) => failure.fallback === fallback);
     return own.length === 0 ? { fallback, notBefore: 0 } : planRetry(state, policy, own);
   });
   const rank = ({ fallback }: PlannedAttempt): number => Number(isDemoted(state, fallback, purpose));
@@ -155,13 +155,13 @@ function isDemoted({ policy, misses, steps }: RunState, fallback: number, purpos
 
 /** Counts a miss for each model that failed before the latest reply, and clears the count of the model that replied. */
 export function missesAfterReply({ misses = {}, failures, modelCall, steps }: RunState): Misses {
-  const counted = { ...misses };
+  const updated = { ...misses };
   for (const { kind, fallback } of failures) {
     if (REASON_BY_KIND[kind] !== 'llm_error' || kind === 'incompatible') continue;
-    counted[fallback] = { count: (misses[fallback]?.count ?? 0) + 1, step: steps + 1 };
+    updated[fallback] = { count: (misses[fallback]?.count ?? 0) + 1, step: steps + 1 };
   }
-  delete counted[modelCall.fallback];
-  return counted;
+  delete updated[modelCall.fallback];
+  return updated;
 }
 
 /** Adds a failure to the list. An outage may last for days, so only its first failure and its latest few are kept. */

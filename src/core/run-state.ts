@@ -87,7 +87,9 @@ export interface Round {
   phaseFrom: Spending;
   /** Whether the user has said something that no last phase has seen. */
   hasNewMessage: boolean;
-  /** The latest answer, with which the run completes unless it gets another: the call that gave it, and what it took. */
+  /**
+   * The latest answer, with which the run completes unless it gets another: the call that gave it, and what it took.
+   */
   answer?: {
     call: string;
     step: number;
@@ -101,7 +103,9 @@ export interface Round {
   };
 }
 
-/** Where a run's wall clock went. The parts add up to its length: an instant counts once, however many calls overlap. */
+/**
+ * Where a run's wall clock went. The parts add up to its length: an instant counts once, however many calls overlap.
+ */
 export type TimeSpent = Record<`${Stage}Ms`, number>;
 
 export interface TimeAccount {
@@ -113,8 +117,8 @@ export interface TimeAccount {
 }
 
 /**
- * What a run's events add up to. The workflow keeps it live; a reader of the record rebuilds it. Continue-as-new carries
- * it from one release to the next, so a field that is added must be optional.
+ * What a run's events add up to. The workflow keeps it live; a reader of the record rebuilds it. Continue-as-new
+ * carries it from one release to the next, so a field that is added must be optional.
  */
 export interface RunState extends TimeBounds {
   runId: string;

@@ -97,7 +97,9 @@ function describeValue(root: unknown, length: number): string {
   return clip(text, length);
 }
 
-/** A rough count, for text that no provider has counted yet: four characters of ASCII to a token, or one of any other. */
+/**
+ * A rough count, for text that no provider has counted yet: four characters of ASCII to a token, or one of any other.
+ */
 export function estimateTokens(text: string): number {
   const ascii = text.replaceAll(/[^\p{ASCII}]+/gu, '').length;
   return Math.ceil(ascii / 4) + text.length - ascii;

@@ -42,9 +42,10 @@ export async function streamEvents(context: Context, run: RunHandle<unknown>): P
 }
 
 /**
- * Sends the events of a run and its children, and three named messages. `status` follows the events that had happened by
- * the start, and comes again when it tells what no event can: that a worker or the store is away or back, or how the run
- * ended. `time` is the server's clock, and shows that the stream is alive. `failure` says why the stream is about to close.
+ * Sends the events of a run and its children, and three named messages. `status` follows the events that had happened
+ * by the start, and comes again when it tells what no event can: that a worker or the store is away or back, or how the
+ * run ended. `time` is the server's clock, and shows that the stream is alive. `failure` says why the stream is about
+ * to close.
  */
 export async function streamTree(context: Context, source: RunSource): Promise<Response> {
   const from = parseTreeOffset(offsetOf(context));
@@ -118,7 +119,9 @@ async function readStatus(source: RunSource): Promise<StreamedStatus> {
     : status;
 }
 
-/** Sends the messages that come together in one write. A long run opens with thousands, and a write for each is slow. */
+/**
+ * Sends the messages that come together in one write. A long run opens with thousands, and a write for each is slow.
+ */
 function gatheringWrites(stream: SSEStreamingApi): {
   send(this: void, field: string, data: unknown): void;
   untilSent(this: void): Promise<unknown>;

@@ -14,7 +14,9 @@ import { streamEvents, streamTree } from './event-stream.ts';
 import { route, type Route } from './route.ts';
 import { BestText, Matches, ModelCall, Opening, RunRequest, ToolResult } from './schemas.ts';
 
-/** A run's files and texts come from models and web pages, so a browser must never show one as a page of this server. */
+/**
+ * A run's files and texts come from models and web pages, so a browser must never show one as a page of this server.
+ */
 const AS_DOWNLOAD = { 'Content-Type': 'application/octet-stream', 'Content-Disposition': 'attachment' };
 
 /** The routes that read what a run has done. Each also takes the id of a child run. */

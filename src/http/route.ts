@@ -36,7 +36,7 @@ export interface Route<Body = unknown> {
   reply?: z.ZodType | string;
   /** Set when it needs no token. */
   isPublic?: true;
-  /** Gives the value to send as JSON, or a whole response. */
+  /** Returns the value to send as JSON, or a whole response. */
   handle(request: RouteRequest<Body>): unknown;
 }
 

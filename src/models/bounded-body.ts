@@ -96,7 +96,9 @@ async function discardRest(reader: ReadableStreamDefaultReader): Promise<void> {
   }
 }
 
-/** Follows a body's server-sent events, whatever its content type says: provider packages do not look at that either. */
+/**
+ * Follows a body's server-sent events, whatever its content type says: provider packages do not look at that either.
+ */
 class EventScanner {
   /** Whether Gemini's latest candidate came with a finish reason. */
   hasGeminiFinished = false;
@@ -106,8 +108,8 @@ class EventScanner {
   #endedInCarriageReturn = false;
 
   /**
-   * Returns whether a `data:` line ends in this chunk and, if the terminal one does, the offset at which it ends. Throws
-   * past a limit of size.
+   * Returns whether a `data:` line ends in this chunk and, if the terminal one does, the offset at which it ends.
+   * Throws past a limit of size.
    */
   scan(chunk: Uint8Array): { hasData: boolean; terminalEnd?: number } {
     // In Latin-1 a character is a byte, and all that is looked for is ASCII.

@@ -19,8 +19,8 @@ export class TooLargeError extends Error {
 }
 
 /**
- * Returns what a round trip through JSON would make of `root`, except that a BigInt becomes text. Every name, string and
- * number is made well-formed and passes through `clean`. The round trip itself would hold several copies of a value
+ * Returns what a round trip through JSON would make of `root`, except that a BigInt becomes text. Every name, string
+ * and number is made well-formed and passes through `clean`. The round trip itself would hold several copies of a value
  * before its size was known. This shares the strings, and stops at a limit.
  *
  * @throws a `TooLargeError` past a limit, a `TypeError` for a circular value, and whatever a getter or `toJSON` throws.

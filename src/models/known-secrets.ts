@@ -24,11 +24,18 @@ const givenToOthers = new LRUCache<string, Secret>({ max: 256 });
 
 const PROVIDER_VARIABLES = new Set([...PROVIDERS.values()].flatMap(({ keyVariables }) => keyVariables));
 
-/** What a program says of its secrets. Each entry is the name of an environment variable that is set, or else a value. */
+/**
+ * What a program says of its secrets. Each entry is the name of an environment variable that is set, or else a value.
+ */
 export interface SecretsOptions {
-  /** Removed from tools' outputs, artifacts and errors, as those in `TIMEBOX_SECRETS` are. It holds for the whole process. */
+  /**
+   * Removed from tools' outputs, artifacts and errors, as those in `TIMEBOX_SECRETS` are. It holds for the whole
+   * process.
+   */
   secrets?: readonly (string | undefined)[];
-  /** Left alone though they look like secrets, as those in `TIMEBOX_NOT_SECRETS` are. It holds for the whole process. */
+  /**
+   * Left alone though they look like secrets, as those in `TIMEBOX_NOT_SECRETS` are. It holds for the whole process.
+   */
   notSecrets?: readonly (string | undefined)[];
 }
 

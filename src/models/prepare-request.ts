@@ -94,7 +94,9 @@ function withAcceptedToolCalls(
   return callId ? withAcceptedCallIds(ordered, callId, needsUniqueCallIds ?? false) : ordered;
 }
 
-/** Keeps the cap that goes on the wire within `budget`. For Claude that is `maxOutputTokens` plus the thinking budget. */
+/**
+ * Keeps the cap that goes on the wire within `budget`. For Claude that is `maxOutputTokens` plus the thinking budget.
+ */
 function capOutputTokens(call: ModelCall, budget: number, quirks: Quirks): Pick<PreparedRequest, 'call' | 'cappedBy'> {
   const userCap = call.maxOutputTokens;
   const thinking = thinkingBudgetOf(call, quirks);

@@ -11,8 +11,8 @@ const MINUTE_MS = 61_000;
 /** The output that a request is expected to have, until the model's replies have shown better. */
 const FIRST_OUTPUT_TOKENS = 500;
 /**
- * Calls with no deadline are last, in the order in which they came. One that has waited `patienceMs` goes first, but only
- * one in each `jumpEveryMs`: a backlog of them would otherwise shut out the runs that have a deadline.
+ * Calls with no deadline are last, in the order in which they came. One that has waited `patienceMs` goes first, but
+ * only one in each `jumpEveryMs`: a backlog of them would otherwise shut out the runs that have a deadline.
  */
 const NO_DEADLINE = { rank: 2 ** 49, patienceMs: 5 * 60_000, jumpEveryMs: 60_000 };
 const LOOK_EVERY_MS = 60_000;
@@ -263,7 +263,9 @@ export class RateLimiter {
   }
 }
 
-/** Limiters by the name of what they limit. A service may see a new key with each customer, so idle ones are dropped. */
+/**
+ * Limiters by the name of what they limit. A service may see a new key with each customer, so idle ones are dropped.
+ */
 export class RateLimiters {
   readonly #byName = new Map<string, RateLimiter>();
   #sweptAt = 0;

@@ -21,7 +21,10 @@ export interface Reply {
   content: AssistantContent;
   /** The answer, without reasoning and without what the provider marked as commentary. */
   text: string;
-  /** The calls that are ours to run, in order, and at most one past `MAX_CALLS`. The provider's own are only in `content`. */
+  /**
+   * The calls that are ours to run, in order, and at most one past `MAX_CALLS`. The provider's own are only in
+   * `content`.
+   */
   toolCalls: ReplyToolCall[];
   usage: Usage;
   /**

@@ -192,12 +192,7 @@ function describeWarning(warning: SharedV3Warning): string {
   return `The model ${verdict} ${warning.feature}${warning.details ? `: ${warning.details}` : '.'}`;
 }
 
-interface SilenceOptions {
-  clock: Clock;
-  firstContentTimeoutMs?: number;
-  stallTimeoutMs?: number;
-  onReasoning?(isOpen: boolean): void;
-}
+type SilenceOptions = Pick<ReplyRequest, 'clock' | 'firstContentTimeoutMs' | 'stallTimeoutMs' | 'onReasoning'>;
 
 /**
  * Enforces the first-content and stall limits until `signal` aborts. Neither runs while a block of reasoning is open,

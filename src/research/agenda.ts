@@ -1,5 +1,5 @@
-// What each round set out to investigate, and what became of it. The `report` hooks of the planner, the reviewer and the
-// investigators write it to the run's artifacts as each ends, so no model has to keep it, and it survives a cutoff.
+// What each round set out to investigate, and what became of it. The `report` hooks of the planner, the reviewer and
+// the investigators write it to the run's artifacts as each ends, so no model has to keep it, and it survives a cutoff.
 // Research runs that are sub-agents of one run share its artifacts, so each keeps its agenda in a folder of its own.
 import { createHash } from 'node:crypto';
 import type { Agent, ArtifactReader, RunResult } from '../index.ts';

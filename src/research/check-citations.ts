@@ -25,8 +25,8 @@ export interface Citation extends Range, Pick<Evidence, 'match'> {
 /** Something that a reader should check by hand. */
 export interface Doubt {
   /**
-   * `unverified`: it cites what was not read. `misquoted`: its cited sources lack the quoted words. `weak`: its source has
-   * nothing like the sentence. `unclear`: it may be a citation, and was left as it was written.
+   * `unverified`: it cites what was not read. `misquoted`: its cited sources lack the quoted words. `weak`: its source
+   * has nothing like the sentence. `unclear`: it may be a citation, and was left as it was written.
    */
   kind: 'unverified' | 'misquoted' | 'weak' | 'unclear';
   /** The words in question, as the model wrote them. */
@@ -36,14 +36,16 @@ export interface Doubt {
   numbers: number[];
 }
 
-/** Gives all that was read of some sources. */
+/** Returns all that was read of some sources. */
 export type ReadPassages = (sources: Source[]) => Promise<Passage[]>;
 
 const UNVERIFIED = '[unverified]';
 /** A clause with fewer terms than this says too little to be matched without the rest of its sentence. */
 const LEAST_CLAUSE_TERMS = 3;
 
-/** Checks the texts that go into one report, and numbers the passages that they cite in the order of their first use. */
+/**
+ * Checks the texts that go into one report, and numbers the passages that they cite in the order of their first use.
+ */
 export class CitationCheck {
   readonly passages: CitedPassage[] = [];
   readonly doubts: Doubt[] = [];
@@ -71,7 +73,10 @@ export class CitationCheck {
     return this.#texts.has(source);
   }
 
-  /** Returns `text` with a mark for each citation of something that was read, and a flag for each other. The rest is as it was. */
+  /**
+   * Returns `text` with a mark for each citation of something that was read, and a flag for each other. The rest is as
+   * it was.
+   */
   async check(text: string): Promise<{ marked: string; openFence?: string }> {
     const parsed = parseReport(text);
     const found = await this.#withoutQuotedFromSources(findCitations(text, parsed, this.#names));

@@ -48,7 +48,9 @@ interface Bracket {
   labels: string[];
   /** The sources that it names in other ways than by their labels. */
   named: Source[];
-  /** Files, addresses and authors that are no source of the run's. Each is given as the words that a source would hold. */
+  /**
+   * Files, addresses and authors that are no source of the run's. Each is given as the words that a source would hold.
+   */
   unknown: string[][];
   /** Its other words. */
   rest: string;

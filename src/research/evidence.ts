@@ -5,13 +5,15 @@ import type { Passage } from './notebook.ts';
 export interface Evidence {
   /** The page, slide, sheet or heading that the quotation begins in. */
   place: string | null;
-  /** Empty if nothing that was read shares a word with the claim. `context.after` is then the start of what was read. */
+  /**
+   * Empty if nothing that was read shares a word with the claim. `context.after` is then the start of what was read.
+   */
   quotation: string;
   /** What the tool gave just before the quotation, and just after it. */
   context: { before: string; after: string };
   /**
-   * `weak` if the source has too few of the claim's words. `unchecked` if words cannot tell: the claim has none to go by, or
-   * is in another script than the source.
+   * `weak` if the source has too few of the claim's words. `unchecked` if words cannot tell: the claim has none to go
+   * by, or is in another script than the source.
    */
   match: 'matched' | 'weak' | 'unchecked';
 }
@@ -41,7 +43,9 @@ const WORD = new RegExp(
   'gv',
 );
 const ENGLISH = [...stopword.eng, ...'does when why not its will may according source'.split(' ')];
-/** A claim is matched without the common words of its language, which is taken to be the one that it has the most of. */
+/**
+ * A claim is matched without the common words of its language, which is taken to be the one that it has the most of.
+ */
 const COMMON_WORDS = [
   ENGLISH,
   ...(['deu', 'fra', 'spa', 'ita', 'porBr', 'nld', 'swe', 'pol', 'rus', 'tur'] as const).map((code) => stopword[code]),
@@ -119,7 +123,10 @@ export class SourceText {
     }
   }
 
-  /** Whether the source has these words in this order, whatever their case and punctuation. A gap may stand for any text. */
+  /**
+   * Whether the source has these words in this order, whatever their case and punctuation. A gap may stand for any
+   * text.
+   */
   says(quoted: string): boolean {
     this.#words ??= this.#passages.map(({ text }) => wordsOf(text));
     const parts = quoted
@@ -137,7 +144,9 @@ export class SourceText {
     });
   }
 
-  /** `quoted` is what the claim has in quotation marks. A piece that holds such words is the one that the reader wants. */
+  /**
+   * `quoted` is what the claim has in quotation marks. A piece that holds such words is the one that the reader wants.
+   */
   evidenceFor(claim: string, quoted: string[] = []): Evidence {
     const terms = [...termsOfClaim(claim)].filter((term) => this.#holders.has(term));
     const holders = new Set(terms.flatMap((term) => this.#holders.get(term)!));

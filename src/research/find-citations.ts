@@ -27,7 +27,10 @@ export interface Found extends Range {
   /** The words in the range that belong to the sentence, and stay. */
   before?: string;
   after?: string;
-  /** If a source that was read holds all these words, the model may be quoting it. The finding is then of this kind, or none. */
+  /**
+   * If a source that was read holds all these words, the model may be quoting it. The finding is then of this kind, or
+   * none.
+   */
   ifRead?: { words: string[]; kind?: 'unclear' };
 }
 
@@ -223,7 +226,9 @@ class CitationSearch {
     return this.#text.slice(Math.max(0, from - length), from);
   }
 
-  /** Whether words come before the range in its line, and the end of a clause comes after it or after its neighbours. */
+  /**
+   * Whether words come before the range in its line, and the end of a clause comes after it or after its neighbours.
+   */
   #endsClaim(range: Range): boolean {
     const before = this.#before(range, 200).replace(/^[^]*[\n|]/, '');
     const after = this.#text.slice(range.to, range.to + 200).replace(/^(?: ?[[【][^\]】\n]{1,20}[\]】])*/, '');

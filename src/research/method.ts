@@ -1,6 +1,8 @@
 import type { Model } from '../index.ts';
 
-/** `phases` plans, investigates and writes, in rounds. `loop` is one agent, and `small` one with the simplest prompt. */
+/**
+ * `phases` plans, investigates and writes, in rounds. `loop` is one agent, and `small` one with the simplest prompt.
+ */
 export const METHODS = ['phases', 'loop', 'small'] as const;
 
 export type Method = (typeof METHODS)[number];
@@ -21,7 +23,9 @@ export function chooseMethod(model: Model | undefined, budgetMs: number | undefi
   return budgetMs !== undefined && budgetMs >= LEAST_MS_FOR_PHASES ? 'phases' : 'loop';
 }
 
-/** A small model has a small window and reads slowly, so a search gives it few passages. Others get the usual number. */
+/**
+ * A small model has a small window and reads slowly, so a search gives it few passages. Others get the usual number.
+ */
 export function maxResultsFor(method: Method): number | undefined {
   return method === 'small' ? RESULTS_FOR_SMALL_MODEL : undefined;
 }

@@ -31,7 +31,10 @@ export interface ParsedReport {
 /** The rule for line breaks takes half a minute over 100,000 spaces, which a model in a loop can write. */
 const markdown = parser.configure([GFM, { remove: ['HardBreak'] }]);
 
-/** By Pandoc's rule a dollar sign opens maths only before a character and closes it only after one, which rules out prices. */
+/**
+ * By Pandoc's rule a dollar sign opens maths only before a character and closes it only after one, which rules out
+ * prices.
+ */
 const MATHS =
   /\$\$[^$]{1,5000}\$\$|\$(?=\S)[^$\n]{1,500}(?<=\S)\$(?!\d)|\\\([^]{1,500}?\\\)|\\\[(?!\d+\\])[^]{1,2000}?\\]/g;
 const FOOTNOTE = /^ {0,3}\[(\^[^\]\s]{1,40})]:(.*)$/gm;

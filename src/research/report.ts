@@ -41,9 +41,9 @@ export async function writeReport(
 }
 
 /**
- * The best report that a research run has so far, as data: that of its answer, else of its latest draft, else its partial
- * report. Returns `undefined` if it has none, as for a result that no worker has confirmed. A caller that
- * has the run's `status` can give it, and gets the report that goes with that.
+ * The best report that a research run has so far, as data: that of its answer, else of its latest draft, else its
+ * partial report. Returns `undefined` if it has none, as for a result that no worker has confirmed. A caller that has
+ * the run's `status` can give it, and gets the report that goes with that.
  */
 export async function readReport(run: RunHandle<unknown>, status?: RunStatus<unknown>): Promise<Report | undefined> {
   const [{ output, draft, partial }, names] = await Promise.all([status ?? run.status(), run.artifacts()]);

@@ -76,8 +76,8 @@ function agentForMethod({ model, fallbacks }: ResearchOptions, method: Method, t
 
   const names = Object.keys(tools);
   if (method === 'small' || names.length === 0) {
-    // A small model searches once and then answers, so a draft would nearly double its run. If one is asked for, it comes
-    // straight after the first search, since the run may be over long before a fifth of its budget.
+    // A small model searches once and then answers, so a draft would nearly double its run. If one is asked for, it
+    // comes straight after the first search, since the run may be over long before a fifth of its budget.
     const instructions = forSmallModel(names[0]);
     return defineAgent({ ...common, ...WITH_TOOLS, countdown: false, draftAt: [0, 0.5], instructions, tools });
   }
@@ -88,7 +88,9 @@ function agentForMethod({ model, fallbacks }: ResearchOptions, method: Method, t
   return defineAgent({ ...common, draft: 'auto', phases: phasesOver(withNotes, names), repeat: isWorthGoingOn });
 }
 
-/** The first round plans, investigates and writes. A later one reviews the report, investigates its gaps and revises it. */
+/**
+ * The first round plans, investigates and writes. A later one reviews the report, investigates its gaps and revises it.
+ */
 function phasesOver(tools: Tools, sourceTools: string[]): Agent<string>['phases'] {
   const investigator = defineAgent({
     name: 'investigator',

@@ -27,7 +27,10 @@ interface Sentence extends Range {
 
 /** The sentences of a model's text, and which citations belong to each. */
 export class Sentences {
-  /** What the text has in quotation marks, with the citations that vouch for it: its sentence's, or else its paragraph's. */
+  /**
+   * What the text has in quotation marks, with the citations that vouch for it: its sentence's, or else its
+   * paragraph's.
+   */
   readonly quotations: (Range & { words: string; citations: Found[] })[] = [];
   readonly #text: string;
   readonly #sentences: Sentence[] = [];

@@ -106,7 +106,9 @@ export class Conversation {
     return this.#characters;
   }
 
-  /** What the model is sent, ending in `prompt`. A deep copy, as tools and middleware may change what they are given. */
+  /**
+   * What the model is sent, ending in `prompt`. A deep copy, as tools and middleware may change what they are given.
+   */
   context(prompt?: string): LanguageModelV3Message[] {
     const { all, compacted = all } = this.#messages;
     return copyOf(prompt === undefined ? compacted : withText(compacted, prompt, this.#policy.messagePlacement));

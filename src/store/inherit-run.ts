@@ -21,7 +21,7 @@ export async function inheritRun(record: RunRecord, fromId: string): Promise<Mes
   return record.inherited().writeOnce(messages);
 }
 
-/** Copies the artifacts, and gives the conversation. */
+/** Copies the artifacts, and returns the conversation. */
 async function copyFrom(record: RunRecord, fromId: string): Promise<Messages> {
   const source = record.sibling(fromId);
   const stored = fromId !== record.runId && (await source.readHeader()) ? await source.readLog() : [];

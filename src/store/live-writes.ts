@@ -1,8 +1,8 @@
 import { EventEmitter } from 'node:events';
 import type { Folder } from './folder.ts';
 
-// A reader in another process polls the store, and gets a model's text a few times a second. A reader in the process that
-// is writing the record hears of each write here, and reads the text from memory.
+// A reader in another process polls the store, and gets a model's text a few times a second. A reader in the process
+// that is writing the record hears of each write here, and reads the text from memory.
 
 /** What was written: a batch of the log, or more of a model's text. */
 type Write = 'log' | 'text';

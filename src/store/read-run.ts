@@ -122,7 +122,9 @@ export function withInstructions(
   return instructions ? [{ role: 'system', content: instructions }, ...messages] : messages;
 }
 
-/** The context that a run was given. A child has that of the run at the top, and a resumed run may have inherited one. */
+/**
+ * The context that a run was given. A child has that of the run at the top, and a resumed run may have inherited one.
+ */
 export async function readContext(record: RunRecord): Promise<unknown> {
   const root = record.sibling(rootRunId(record.runId));
   const [started] = (await root.batch(0).read()) ?? [];

@@ -36,7 +36,10 @@ export interface Definition {
 /** About 30,000 tokens. */
 const MOST_MATERIAL_LENGTH = 120_000;
 
-/** The system prompt: the instructions, and then `shown`, the first entries of the material that fit in `room` characters. */
+/**
+ * The system prompt: the instructions, and then `shown`, the first entries of the material that fit in `room`
+ * characters.
+ */
 export function withMaterial(
   { instructions, material = [] }: Definition,
   room = Infinity,
@@ -157,7 +160,10 @@ export function eventFieldsOf(reply: StoredReply): ReplyFields {
   };
 }
 
-/** The whole input of each of a reply's tool calls, in their order. The log has only the start of one that needs approval. */
+/**
+ * The whole input of each of a reply's tool calls, in their order. The log has only the start of one that needs
+ * approval.
+ */
 export function inputsOf({ content, toolCalls }: StoredReply): unknown[] {
   const parts = content.filter((part) => part.type === 'tool-call');
   return toolCalls.map(({ toolCallId }) => parts.find((part) => part.toolCallId === toolCallId)?.input);

@@ -8,7 +8,10 @@ import { CONCURRENT_READS, Folder, unlessDamaged, type JsonFile } from './folder
 import { folderName, recordIn } from './run-record.ts';
 import type { Store } from './store.ts';
 
-/** What a list is filtered and ordered by. The entry of a child, or of a record with no log, has only the first three fields. */
+/**
+ * What a list is filtered and ordered by. The entry of a child, or of a record with no log, has only the first three
+ * fields.
+ */
 export interface IndexEntry {
   /** The name of the record's folder. */
   folder: string;
@@ -64,7 +67,9 @@ export class RunIndex {
     this.#store = store;
   }
 
-  /** An entry for every record, in no order. One with a damaged header is left out, so that it does not hide the others. */
+  /**
+   * An entry for every record, in no order. One with a damaged header is left out, so that it does not hide the others.
+   */
   entries(): Promise<IndexEntry[]> {
     return this.#inTurn(async () => {
       await this.#loadSegments().catch(() => {});
@@ -88,7 +93,9 @@ export class RunIndex {
     });
   }
 
-  /** Reads these runs' records again, as for runs that may have ended since, and returns their entries as they now are. */
+  /**
+   * Reads these runs' records again, as for runs that may have ended since, and returns their entries as they now are.
+   */
   async refresh(stale: IndexEntry[]): Promise<IndexEntry[]> {
     if (stale.length === 0) return [];
     return this.#inTurn(async () => {
@@ -101,7 +108,9 @@ export class RunIndex {
     });
   }
 
-  /** Deletes the entries of removed records, and every unreadable segment, since it may hold one. Throws if it cannot. */
+  /**
+   * Deletes the entries of removed records, and every unreadable segment, since it may hold one. Throws if it cannot.
+   */
   dropRemoved(): Promise<void> {
     return this.#inTurn(async () => {
       await this.#loadSegments();

@@ -22,7 +22,10 @@ import {
 } from './record-entries.ts';
 import type { Store } from './store.ts';
 
-/** The files of one run. All but the summary, the draft, artifacts and hooks' outcomes are written once and never change. */
+/**
+ * The files of one run. All but the summary, the draft, artifacts and hooks' outcomes are written once and never
+ * change.
+ */
 export class RunRecord {
   readonly runId: string;
   readonly folder: Folder;

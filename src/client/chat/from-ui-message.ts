@@ -35,7 +35,9 @@ interface Setting {
   isPast: boolean;
 }
 
-/** Turns a message of `useChat` into model messages. An assistant's holds all the steps of a turn, and so gives several. */
+/**
+ * Turns a message of `useChat` into model messages. An assistant's holds all the steps of a turn, and so gives several.
+ */
 export async function fromUIMessage(message: unknown, setting: Setting): Promise<LooseMessage[]> {
   const { role, parts } = Shape.parse(message);
   if (role === 'system') return [{ role, content: parts.map(({ text = '' }) => text).join('') }];

@@ -72,8 +72,8 @@ const TYPES_BY_ROLE: Record<LanguageModelV3Message['role'], Part['type'][]> = {
 };
 
 /**
- * Checks a `ModelMessage` of `ai` 6 or 7, and returns it as the record keeps it: plain JSON in specification v3. What no
- * model should be sent is left out, so its content may be empty.
+ * Checks a `ModelMessage` of `ai` 6 or 7, and returns it as the record keeps it: plain JSON in specification v3. What
+ * no model should be sent is left out, so its content may be empty.
  */
 export function readModelMessage(given: unknown): { message: LanguageModelV3Message; approvals: ApprovalPart[] } {
   const { role, content, ...rest } = Message.parse(given);
@@ -127,7 +127,7 @@ function storedFile<File extends { type: string; data: unknown; mediaType?: stri
   return { ...part, data, mediaType };
 }
 
-/** Gives a file as base64, as an address, or as the ids that providers keep it under. */
+/** Returns a file as base64, as an address, or as the ids that providers keep it under. */
 function sourceOf(given: any): { data: string | object; mediaType?: string } {
   if (given instanceof ArrayBuffer) return sourceOf(new Uint8Array(given));
   if (given instanceof Uint8Array) return sourceOf(Buffer.from(given).toString('base64'));

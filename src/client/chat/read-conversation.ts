@@ -35,7 +35,7 @@ export interface GivenConversation {
   passedOver: ApprovalPart[];
   /** Whether the last message is one to which `useChat` adds the reply. */
   endsInReply: boolean;
-  /** Checks the conversation as a whole, and gives it as the record keeps it. */
+  /** Checks the conversation as a whole, and returns it as the record keeps it. */
   toStored(): { messages: Messages; uiMessages?: UIMessage[] };
 }
 

@@ -27,7 +27,7 @@ interface Settings extends AlreadyShown {
   /** Whether the client knows `tool-approval-response`. */
   takesResponses: boolean;
   waitForApprovals: boolean;
-  /** Gives what the client is to see of a tool's error. */
+  /** Returns what the client is to see of a tool's error. */
   errorTextOf(text: string): string;
 }
 
@@ -45,8 +45,8 @@ interface Waiting {
  * The tool calls that a client has been shown: their approvals, those of their sub-agents, and their results.
  *
  * `useChat` posts the user's answers only once every call in the message's last step has an answer or a result. A
- * sub-agent that waits for an approval has neither. So while one is open, all requests are made together in a step of their
- * own, each in a stand-in: a tool part that is there only to ask.
+ * sub-agent that waits for an approval has neither. So while one is open, all requests are made together in a step of
+ * their own, each in a stand-in: a tool part that is there only to ask.
  */
 export class ShownCalls {
   readonly #record: RunRecord;

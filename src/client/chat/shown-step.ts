@@ -17,8 +17,8 @@ interface Settings {
 }
 
 /**
- * The step that a client is being shown. Text goes out before anyone knows whether its attempt will succeed, so the parts
- * stay open until the step is closed, and until then it can be taken back.
+ * The step that a client is being shown. Text goes out before anyone knows whether its attempt will succeed, so the
+ * parts stay open until the step is closed, and until then it can be taken back.
  */
 export class ShownStep {
   readonly #emit: (chunk: UIChunk) => void;
@@ -164,7 +164,10 @@ export class ShownStep {
   }
 }
 
-/** What `text` adds to `shown`, or `undefined` if it begins otherwise. White space at the ends is no reason to start again. */
+/**
+ * What `text` adds to `shown`, or `undefined` if it begins otherwise. White space at the ends is no reason to start
+ * again.
+ */
 function restOf(shown: string, text: string): string | undefined {
   if (text.startsWith(shown)) return text.slice(shown.length);
   const [words, whole] = [shown.trim(), text.trimStart()];

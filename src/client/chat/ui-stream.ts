@@ -29,15 +29,21 @@ export interface UIMessagesOptions<Message = UIMessage> {
   sendReasoning?: boolean;
   /** Adds to the reply's metadata. It is called at the reply's start and at its finish. */
   messageMetadata?(event: { part: { type: string; [field: string]: any } }): object | undefined;
-  /** Gives the text that the page gets for an error, be it the run's or a tool's. */
+  /** Returns the text that the page shows for an error of the run or of a tool. */
   onError?: (error: unknown) => string;
-  /** Goes on while a call waits for approval, for an approver who is elsewhere. Default: false, as `useChat` expects. */
+  /**
+   * Keeps the stream open while a call waits for approval, for an approver who is elsewhere. Default: false, as
+   * `useChat` expects.
+   */
   waitForApprovals?: boolean;
 }
 
 /** Options of a run's `toUIMessageStream`. */
 export interface UIStreamOptions<Message = UIMessage> extends UIMessagesOptions<Message> {
-  /** The version of `ai` on the page. With 7, the text of a failed attempt is taken off it. Default: 6, which both read. */
+  /**
+   * The version of `ai` on the page. With 7, the text of a failed attempt is removed from the page. Default: 6, which
+   * both versions can read.
+   */
   sdkVersion?: 6 | 7;
   /** Called with the whole conversation once the reply is over, even if the client has gone by then. */
   onFinish?: (event: { messages: Message[]; responseMessage: Message; finishReason: FinishReason }) => unknown;
@@ -160,7 +166,9 @@ async function readGiven(record: RunRecord): Promise<UIMessage[]> {
   );
 }
 
-/** Gives one message whole: its start, its steps, its metadata and its finish. Returns `undefined` once `signal` aborts. */
+/**
+ * Emits one whole message: its start, its steps, its metadata and its finish. Returns `undefined` once `signal` aborts.
+ */
 async function writeMessage(
   { source, shown }: Chat,
   options: UIStreamOptions<any> & { sdkVersion: 6 | 7; isLive: boolean },

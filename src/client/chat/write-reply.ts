@@ -36,13 +36,13 @@ interface ReplySettings extends AlreadyShown {
   sendReasoning: boolean;
   waitForApprovals: boolean;
   errorTextOf(text: string): string;
-  /** Told how the run stands, whenever it has been read up to the present. */
+  /** Called with the run's status whenever the log has been read to its present end. */
   onStatus(status: RunStatus<unknown>): void;
 }
 
 /**
- * Gives a run's steps as the chunks of one assistant message, from the record. Returns the run's result, or its status if
- * it has stopped to wait for an approval, or `undefined` once `signal` aborts.
+ * Reads a run's steps from the record, and emits them as the chunks of one assistant message. Returns the run's result,
+ * or its status if it has stopped to wait for an approval, or `undefined` once `signal` aborts.
  */
 export async function writeReply(
   source: RunSource,
@@ -155,7 +155,8 @@ class Reply {
       (best.kind === 'partial' && best.value === this.#lastSaid) ||
       (best.kind === 'answer' && this.#definition?.outputSchema && this.#shown?.isKept && this.#step.text !== '');
     if (this.#endsInCalls) {
-      // A page that posts again whenever the last step's calls all have results would start another run, with a new budget.
+      // A page that posts again whenever the last step's calls all have results would start another run, with a new
+      // budget.
       this.#step.close();
       this.#step.start();
     }

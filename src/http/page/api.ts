@@ -119,8 +119,8 @@ export interface Loaded<Value> {
 }
 
 /**
- * Reads a route, and again whenever `version` changes or `everyMs` has passed. It keeps trying while the server is away.
- * With no `path` it reads nothing.
+ * Reads a route, and again whenever `version` changes or `everyMs` has passed. It keeps trying while the server is
+ * away. With no `path` it reads nothing.
  */
 export function useLoaded<Value>(
   path: string | undefined,

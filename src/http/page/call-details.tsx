@@ -40,7 +40,7 @@ export function Marked({ text }: { text: string }): VNode {
   );
 }
 
-export function Part({ name, children }: { name: string; children: ComponentChildren }): VNode {
+function Part({ name, children }: { name: string; children: ComponentChildren }): VNode {
   return (
     <div class="part">
       <p class="caption">{name}</p>

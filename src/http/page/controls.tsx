@@ -213,7 +213,9 @@ export function Messages(): VNode | null {
   );
 }
 
-/** A run of phases passes a message on to the phase that is running, and tells it to the later ones in their prompts. */
+/**
+ * A run of phases passes a message on to the phase that is running, and tells it to the later ones in their prompts.
+ */
 function isDelivered({ text, addedAt, isRead }: Steer, { state, children }: Run): boolean {
   if (isRead || addedAt === undefined || !state?.policy?.phases) return isRead;
   return children.some((phase) => {

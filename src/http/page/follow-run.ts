@@ -5,7 +5,9 @@ import type { StreamedStatus } from '../schemas.ts';
 import { Refusal, request, pause, RETRY_MS, runPath, SERVER_AWAY } from './api.ts';
 import { RunTree, type Span } from './run-tree.ts';
 
-/** The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet. */
+/**
+ * The server gives the time every 2 s. A connection that is cut on the way, as by a laptop's sleep, just goes quiet.
+ */
 const SILENCE_MS = 8000;
 /** Updates that come within this long of each other are drawn together. */
 const GATHER_MS = 30;

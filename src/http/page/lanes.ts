@@ -77,8 +77,8 @@ export function lanesOf({ spans }: Run): Lane[] {
 }
 
 /**
- * Groups a lane's bars, so that it has a few dozen targets however many calls there are. The bar with `focusedKey` always
- * starts a target, since the element that has the focus must not be merged away when the scale changes.
+ * Groups a lane's bars, so that it has a few dozen targets however many calls there are. The bar with `focusedKey`
+ * always starts a target, since the element that has the focus must not be merged away when the scale changes.
  */
 export function targetsOf(bars: Bar[], width: number, focusedKey: string | undefined): Target[] {
   const targets: Target[] = [];

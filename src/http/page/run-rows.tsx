@@ -23,7 +23,9 @@ export const STATUSES: Record<Row['status'], [string, Tone]> = {
   cancelled: ['cancelled', 'quiet'],
 };
 
-/** A page of runs that keeps itself up to date. `now` is the server's time, and stands still while the server is away. */
+/**
+ * A page of runs that keeps itself up to date. `now` is the server's time, and stands still while the server is away.
+ */
 interface Page extends Loaded<Reply<'Overview'>> {
   isStale: boolean;
   now: number;

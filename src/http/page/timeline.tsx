@@ -157,8 +157,8 @@ function standingOfChild(run: Run, { isLive, endedAt }: FollowedRun): Standing {
 }
 
 /**
- * One row of bars. They are drawn as one path for each colour, with buttons over them, so that thousands of calls make only
- * a few elements. The row is one stop for the Tab key, and the arrow keys move along it.
+ * One row of bars. They are drawn as one path for each colour, with buttons over them, so that thousands of calls make
+ * only a few elements. The row is one stop for the Tab key, and the arrow keys move along it.
  */
 function Track({ spans, scale }: { spans: Span[]; scale: Scale }): VNode {
   const { followed, open } = useRun();

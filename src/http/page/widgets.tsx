@@ -53,8 +53,8 @@ export function Button({ children, label, isDisabled, onPress, ...rest }: Button
 }
 
 /**
- * A button for what cannot be undone. It is disabled for a moment after it appears, moves or is uncovered, so that a click
- * that was meant for whatever stood there before does not land on it.
+ * A button for what cannot be undone. It is disabled for a moment after it appears, moves or is uncovered, so that a
+ * click that was meant for whatever stood there before does not land on it.
  */
 export function SteadyButton({ onPress, isDisabled, ...rest }: ButtonProps): VNode {
   const holder = useRef<HTMLSpanElement>(null);
@@ -152,8 +152,8 @@ export function hasSelection(element: HTMLElement): boolean {
 }
 
 /**
- * Gives `value`, except that while `isInUse` it goes on giving the one from before. New text would otherwise take away what
- * the user has selected, focused or opened in the old.
+ * Returns `value`, except that while `isInUse` holds it goes on returning the earlier value. New text would otherwise
+ * take away what the user has selected, focused or opened in the old.
  */
 export function useHeld<Value>(
   value: Value,

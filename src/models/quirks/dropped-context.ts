@@ -16,8 +16,9 @@ const WARNING =
   'its contextWindow.';
 
 /**
- * Ollama fits a long prompt into its context by dropping the oldest messages, the question among them, and says nothing.
- * The only sign is that its count of the input stops growing. `contextTokens` is our estimate of the same request.
+ * Ollama fits a long prompt into its context by dropping the oldest messages, the question among them, and says
+ * nothing. The only sign is that its count of the input stops growing. `contextTokens` is our estimate of the same
+ * request.
  */
 export function droppedContextWarning(
   model: Model,

@@ -39,7 +39,8 @@ const UNIFIED_REASONS: Record<FinishReason['unified'], Finish> = {
 };
 
 export function readFinish({ unified, raw }: FinishReason): Finish {
-  // When the connection closes with no finish, provider packages make one up: `interrupted` in v4, a bare `other` in v3.
+  // When the connection closes with no finish, provider packages make one up: `interrupted` in v4, a bare `other` in
+  // v3.
   if (raw == null) return unified === 'other' ? 'early' : UNIFIED_REASONS[unified];
   return RAW_REASONS.find(([pattern]) => pattern.test(raw.slice(0, 100)))?.[1] ?? UNIFIED_REASONS[unified];
 }

@@ -38,11 +38,13 @@ export const cacheOnBedrock: RequestChange = (call) =>
 
 /**
  * Marks the end of the prompt, for the next step to read; the end of the previous step's prompt, since the provider
- * looks back only 20 blocks from a mark and a step of many calls adds more; and the instructions, which other runs share.
+ * looks back only 20 blocks from a mark and a step of many calls adds more; and the instructions, which other runs
+ * share.
  */
 function withCacheMarks(call: ModelCall, namespace: string, mark: JSONObject): ModelCall {
   const { prompt, tools = [] } = call;
-  // The user's mark may have a longer life than ours, and the provider refuses a long-lived mark after a short-lived one.
+  // The user's mark may have a longer life than ours, and the provider refuses a long-lived mark after a short-lived
+  // one.
   if (prompt.flatMap(holdersOfOptions).some(hasCacheMark)) return call;
   const stepEnds = prompt.filter(
     ({ role }, index) =>
