@@ -4,20 +4,20 @@ import { quote } from '../core/text.ts';
 import type { Agent, Tool } from './agent.ts';
 import { validate, type Misfit } from './validate.ts';
 
-export type ToolDefinition = NonNullable<LanguageModelV3CallOptions['tools']>[number];
+type ProviderTool = NonNullable<LanguageModelV3CallOptions['tools']>[number];
 
 /** An agent's tools as a provider is told of them. */
-export function toolDefinitions(agent: Agent, context?: unknown): Promise<ToolDefinition[]> {
+export function toolDefinitions(agent: Agent, context?: unknown): Promise<ProviderTool[]> {
   return Promise.all(Object.entries(agent.tools ?? {}).map(([name, tool]) => define(name, tool, context)));
 }
 
-async function define(name: string, tool: Tool, context: unknown): Promise<ToolDefinition> {
+async function define(name: string, tool: Tool, context: unknown): Promise<ProviderTool> {
   const sdkTool = tool as SdkTool;
   if (sdkTool.type === 'provider') return { type: 'provider', name, id: sdkTool.id, args: sdkTool.args };
   const { inputExamples, strict, providerOptions } = tool;
   const description = typeof tool.description === 'function' ? tool.description({ context }) : tool.description;
   const inputSchema = await asSchema(tool.inputSchema).jsonSchema;
-  return { type: 'function', name, description, inputSchema, inputExamples, strict, providerOptions } as ToolDefinition;
+  return { type: 'function', name, description, inputSchema, inputExamples, strict, providerOptions } as ProviderTool;
 }
 
 /** Finds a call's tool and validates its input, or says in words for the model why it cannot run. */

@@ -4,10 +4,10 @@ import type { Duration } from '../core/duration.ts';
 import type { MessagePlacement } from '../core/policy.ts';
 import type { RunResult } from '../core/run-status.ts';
 import type { ArtifactReader, DeliveryContext, HookContext } from './hooks.ts';
-import type { Model, ModelRouter } from './model.ts';
+import type { Model, ModelCall } from './model.ts';
 
 /** Settings that go to the provider with every call. */
-export type ModelSettings = Omit<
+type ModelSettings = Omit<
   LanguageModelV3CallOptions,
   'prompt' | 'tools' | 'toolChoice' | 'responseFormat' | 'abortSignal' | 'includeRawChunks'
 > & {
@@ -34,6 +34,12 @@ interface ReportView<Context> extends RunView<Context>, Pick<ToolContext, 'saveA
   isDraft?: boolean;
 }
 
+/** `View` with only the fields in `Needed` required. */
+type AtLeast<View, Needed extends keyof View> = Pick<View, Needed> & Partial<View>;
+
+/** A function whose parameters are compared as a method's are, so that one which asks for more or for less still fits. */
+type Callback<Given extends unknown[], Result> = { call(...given: Given): Result }['call'];
+
 /** What `repeat` is given. */
 interface RoundView<Context> extends RunView<Context> {
   /** The round that would go on, from 2, and the name of the agent whose phase would start. */
@@ -46,7 +52,7 @@ interface RoundView<Context> extends RunView<Context> {
 }
 
 /** One of several agents that work in turn. */
-export interface Phase<Output = unknown> {
+interface Phase<Output = unknown> {
   agent: Agent<Output>;
   /** Its part of the budget, in proportion to the other phases' shares. */
   share: number;
@@ -62,12 +68,12 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
    * Any AI SDK model object, or a function that picks one for each call. A sub-agent or a phase without one uses its
    * parent's, and the command's `--model` supplies one too.
    */
-  model?: Model | ModelRouter<NoInfer<Context>>;
+  model?: Model | Callback<[call: ModelCall<NoInfer<Context>>], Model>;
   /** Tried in order when a provider fails. Each step begins with `model` again, unless that keeps failing. */
   fallbacks?: Model[];
   modelSettings?: ModelSettings;
   /** The system prompt, or a function that makes it. Like the tools' definitions, it is fixed as a run starts. */
-  instructions?: string | ((run: RunView<NoInfer<Context>>) => string | Promise<string>);
+  instructions?: string | Callback<[run: AtLeast<RunView<NoInfer<Context>>, 'artifacts'>], string | Promise<string>>;
   /**
    * Entries that follow the instructions, best first. The model gets the first that fit in 120,000 characters, and fewer
    * each time that its provider says that the request is too long.
@@ -149,7 +155,7 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
    * ends, so at a cutoff it has about a second. If it throws, the model's own text stands. It also
    * runs on each draft, with `isDraft` set and the `result` that the run would have if the draft were its answer.
    */
-  report?(run: ReportView<NoInfer<Context>>): string | Promise<string>;
+  report?(run: AtLeast<ReportView<NoInfer<Context>>, 'result' | 'artifacts'>): string | Promise<string>;
   /** Runs at most once, after a run that completed. It does not delay the result. */
   onComplete?(run: HookContext<NoInfer<Output>, NoInfer<Context>>): unknown;
   /** Runs after every ending, and again if its worker dies. It does not delay the result. */
@@ -165,7 +171,27 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   hookTimeout?: Duration;
 }
 
-/** The second argument of a tool's `execute`. It holds all that the AI SDK passes there. */
+/**
+ * An agent as it is written, in `defineAgent`. A run gives each callback every field of its argument, so here none needs a
+ * check. `Agent` has some as optional, so that a test which calls a callback need only give those that it uses.
+ */
+export interface AgentDefinition<Output = unknown, Schemas = Record<string, any>, Context = any> extends Agent<
+  Output,
+  Schemas,
+  Context
+> {
+  model?: Model | ((call: Required<ModelCall<NoInfer<Context>>>) => Model);
+  instructions?: string | ((run: RunView<NoInfer<Context>>) => string | Promise<string>);
+  tools?: { [Name in keyof Schemas]: ToolDefinition<Schemas[Name], NoInfer<Context>> };
+  report?(run: ReportView<NoInfer<Context>>): string | Promise<string>;
+  onComplete?(run: Required<HookContext<NoInfer<Output>, NoInfer<Context>>>): unknown;
+  cleanup?(run: Required<HookContext<unknown, NoInfer<Context>>>): unknown;
+}
+
+/**
+ * The second argument of a tool's `execute`. It holds all that the AI SDK passes there. A run gives the optional fields
+ * too, and inside `defineTool` and `defineAgent` they are typed so. A function written apart can take `Required<ToolContext>`.
+ */
 export interface ToolContext<Context = any> {
   /** Aborts at the call's timeout, at the reserve or the deadline, and when the run is cancelled or told to finish. */
   abortSignal: AbortSignal;
@@ -188,27 +214,25 @@ export interface ToolContext<Context = any> {
   /** Tells a run with an `idleTimeout` that this call is getting somewhere. It moves no deadline. */
   reportProgress(this: void): void;
   /** The run that makes this call. */
-  runId: string;
+  runId?: string;
   /** The files that the run at the top, and all below it, have saved. */
-  artifacts: ArtifactReader;
+  artifacts?: ArtifactReader;
   /** Saves a file durably, in the record of the run at the top. Saving a name again replaces it. */
   saveArtifact(this: void, name: string, data: string | Uint8Array): Promise<void>;
 }
 
 /** The type that a Standard Schema (Zod, Valibot, ArkType) or an AI SDK `jsonSchema()` validates. */
-export type Infer<Schema> = Schema extends { '~standard': { types?: { output: infer Value } | undefined } }
+type Infer<Schema> = Schema extends { '~standard': { types?: { output: infer Value } | undefined } }
   ? Value
   : Schema extends { _type: infer Value } | (() => { _type: infer Value })
     ? Value
     : never;
 
-// As a method its parameters are bivariant, so that the rules of `ai` 6 and 7 both fit.
-type ApprovalRule<Input, Context> = {
-  rule(
-    input: Input,
-    call: Pick<ToolContext<Context>, 'toolCallId' | 'messages' | 'context' | 'experimental_context'>,
-  ): boolean | PromiseLike<boolean>;
-}['rule'];
+/** The rules of `ai` 6 and 7 both fit. */
+type ApprovalRule<Input, Context> = Callback<
+  [input: Input, call: Pick<ToolContext<Context>, 'toolCallId' | 'messages' | 'context' | 'experimental_context'>],
+  boolean | PromiseLike<boolean>
+>;
 
 /** An AI SDK tool, with a richer context and a few more settings. */
 export interface Tool<Schema = any, Context = any> {
@@ -231,4 +255,12 @@ export interface Tool<Schema = any, Context = any> {
   needsApproval?: boolean | ApprovalRule<Infer<Schema>, Context>;
   /** Set by `subAgent()`. */
   subAgent?: { agent: Agent | (() => Agent); budget?: Duration };
+}
+
+/** A tool as it is written, in `defineTool` or `defineAgent`. See `AgentDefinition`. */
+export interface ToolDefinition<Schema = any, Context = any> extends Tool<Schema, Context> {
+  execute?(
+    input: Infer<Schema>,
+    context: ToolContext<Context> & Pick<RunView<Context>, 'runId' | 'artifacts'>,
+  ): unknown;
 }

@@ -4,7 +4,7 @@ import { parseDuration, type Duration } from '../core/duration.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { parseReserve } from '../core/reserve.ts';
 import { quote, rootMessage } from '../core/text.ts';
-import type { Agent, Tool } from './agent.ts';
+import type { Agent, AgentDefinition, Tool, ToolDefinition } from './agent.ts';
 import { describeStrayKeys } from './ai-sdk-settings.ts';
 import { isModel } from './model.ts';
 import { isSdkOutput } from './output.ts';
@@ -145,14 +145,14 @@ const CHECKS: Record<keyof Agent, Check> = {
 
 /** Checks an agent's settings, and types each tool's input from its schema. */
 export function defineAgent<Output = string, Schemas = Record<string, any>, Context = any>(
-  agent: Agent<Output, Schemas, Context>,
+  agent: AgentDefinition<Output, Schemas, Context>,
 ): Agent<Output, Record<string, any>, Context> {
   checkAgent(agent as Agent);
   return agent as Agent<Output>;
 }
 
 /** Types a tool's input from its schema, for a tool that is written apart from its agent. */
-export function defineTool<Schema, Context = any>(tool: Tool<Schema, Context>): Tool<Schema, Context> {
+export function defineTool<Schema, Context = any>(tool: ToolDefinition<Schema, Context>): Tool<Schema, Context> {
   return tool;
 }
 

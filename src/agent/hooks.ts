@@ -5,7 +5,7 @@ import type { RunResult } from '../core/run-status.ts';
 export interface HookContext<Output = unknown, Context = any> {
   result: RunResult<Output>;
   /** The `context` that the run was given. */
-  context: Context;
+  context?: Context;
   /** Aborts at the agent's `hookTimeout`, and when its worker stops. */
   abortSignal: AbortSignal;
   transcript(this: void): Promise<LanguageModelV3Message[]>;
@@ -14,7 +14,7 @@ export interface HookContext<Output = unknown, Context = any> {
 }
 
 /** What `deliver` is given at each attempt. */
-export interface DeliveryContext<Output = unknown, Context = any> extends HookContext<Output, Context> {
+export interface DeliveryContext<Output = unknown, Context = any> extends Required<HookContext<Output, Context>> {
   /** The same for every attempt at this run's delivery, and for no other run. The receiver drops repeats by it. */
   idempotencyKey: string;
   /** Counts from 1. */

@@ -9,13 +9,16 @@ export interface Model {
   doStream(options: never): PromiseLike<{ stream: unknown }>;
 }
 
-/** Picks the model for a call. `step` counts from 1, and `remainingMs` is the time left for this kind of call. */
-export type ModelRouter<Context = any> = (call: {
+/** What an agent's `model` is given, if it is a function that picks the model for each call. */
+export interface ModelCall<Context> {
+  /** Counts from 1. */
   step: number;
+  /** The time left for this kind of call. */
   remainingMs: number;
   isLastTurn: boolean;
-  context: Context;
-}) => Model;
+  /** The `context` that the run was given. */
+  context?: Context;
+}
 
 /** Whether `value` is a model object that Timebox can call. */
 export function isModel(value: unknown): value is Model {

@@ -192,7 +192,7 @@ export class BatchPass {
     if (reason === 'cancelled') return decision.writeOnce(this.#isCancelled);
     if (reason !== 'max_wall_clock_exceeded') return false;
     const wasTakenOver = Date.parse(startedAt) < this.#openedAt;
-    const wasHeldBack = steps === 0 && time.rateLimitMs > time.modelMs;
+    const wasHeldBack = steps === 0 && (time.rateLimitMs ?? 0) > time.modelMs;
     return decision.writeOnce(
       (wasTakenOver || wasHeldBack) && timeLeft(this.#record.plan.deadline, Date.now()) >= LEAST_SHARE_MS,
     );

@@ -7,14 +7,17 @@ import { timeSpentBy } from './time-account.ts';
 import { statusOf, type EndStatus, type Stage, type StopReason } from './stop-cause.ts';
 import type { Usage } from './usage.ts';
 
-/** Where a run stands. Instants are ISO strings. */
+/**
+ * Where a run stands. Instants are ISO strings. Timebox always sets `prompt`, `labels`, `draft`, `workSoFar`, `waiting`
+ * and `time.rateLimitMs`. They are optional so that a status which a test builds by hand can leave them out.
+ */
 export interface RunStatus<Output = string> {
   runId: string;
   agent: string;
   /** The first 200 characters of the prompt, ending in `…` where it is cut. `null` for a run resumed with no prompt. */
-  prompt: string | null;
+  prompt?: string | null;
   /** What the run was labelled with at its start. A child has none. */
-  labels: Record<string, string>;
+  labels?: Record<string, string>;
   status: 'running' | EndStatus;
   /** Why the run ended, unless it completed. */
   reason: StopReason | null;
@@ -29,14 +32,14 @@ export interface RunStatus<Output = string> {
   /** Set when `partial` is the start of an answer that a limit on the model's output cut short. */
   truncated?: true;
   /** The latest draft: a whole answer from the work of the first `step` steps. */
-  draft: { output: Output; at: string; step: number } | null;
+  draft?: { output: Output; at: string; step: number } | null;
   /** For a run that ended with no answer, if it did any work. */
-  workSoFar: WorkSoFar | null;
+  workSoFar?: WorkSoFar | null;
   /**
    * Set while the run waits for a provider that is failing, or for a rate limit. In the second case it has `rateLimit`,
    * and `error` says the same in words.
    */
-  waiting: { since: string; error: string; rateLimit?: RateLimitWait } | null;
+  waiting?: { since: string; error: string; rateLimit?: RateLimitWait } | null;
   /** The store's error, for as long as the run's record cannot be written. */
   storeError?: string;
   /** What the user should know of the run's providers, tools and callbacks. Each is here once. */
@@ -49,7 +52,7 @@ export interface RunStatus<Output = string> {
   /** The time that is held back for the last answer. */
   reserveMs: number;
   /** Where the run's time has gone. The parts add up to its length. */
-  time: TimeSpent;
+  time: Omit<TimeSpent, 'rateLimitMs'> & Partial<TimeSpent>;
   /** What the run was waiting for when its deadline or its idle timeout came. */
   cutStage: Stage | null;
   /** How many steps the run has taken. In a run of phases, each phase is one. */

@@ -7,7 +7,7 @@ import { plainText, shareFound } from './likeness.ts';
 import { readNotebook } from './notebook.ts';
 import { partOf, readParts, type Part } from './read-parts.ts';
 
-type Ended = Parameters<NonNullable<Agent['report']>>[0];
+type Ended = Required<Parameters<NonNullable<Agent['report']>>[0]>;
 type Repeating = Parameters<NonNullable<Agent['repeat']>>[0];
 
 /** A research run, or one of its children. */
@@ -159,14 +159,14 @@ export async function readAgenda(research: Run, ignoredLeads: string[] = []): Pr
  * the answer has nothing of its investigations, so they do not count. In a partial report they do, since that lists all
  * findings. If the agenda cannot be read, the list is empty and the report is still written.
  */
-export function unreachedParts(research: Ended): Promise<string[]> {
-  const { status, toolCalls: phases } = research.result;
+export function unreachedParts({ result, artifacts }: Pick<Ended, 'result' | 'artifacts'>): Promise<string[]> {
+  const { status, toolCalls: phases } = result;
   const answer = phases.findLastIndex(
     ({ name, state, setAside }) => name === 'write' && state === 'succeeded' && !setAside,
   );
   const later = status === 'completed' && answer !== -1 ? phases.slice(answer + 1) : [];
   return readAgenda(
-    research,
+    { runId: result.runId, artifacts },
     later.flatMap(({ runId }) => runId ?? []),
   ).then(
     ({ open }) => open.map(({ title }) => title),

@@ -35,7 +35,7 @@ export async function writeReport(
   { unreached = [] }: { unreached?: string[] } = {},
 ): Promise<string> {
   const report = await buildReport(result, await readNotebook(artifacts), { isDraft, unreached });
-  const saving = saveArtifact(FILE_NAMES[isDraft ? 'draft' : 'final'], JSON.stringify(report)).catch(() => {});
+  const saving = saveArtifact?.(FILE_NAMES[isDraft ? 'draft' : 'final'], JSON.stringify(report)).catch(() => {});
   await Promise.race([saving, sleep(SAVE_PATIENCE_MS, undefined, { ref: false })]);
   return report.markdown;
 }

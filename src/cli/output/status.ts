@@ -10,13 +10,13 @@ const LISTED_QUESTION_LENGTH = 60;
 type Field = [label: string, value: string | null];
 
 export function formatStatus(status: RunStatus<unknown>): string {
-  const { runId, remainingMs, usage, output, draft, waiting } = status;
+  const { runId, prompt = null, labels = {}, remainingMs, usage, output, draft = null, waiting = null } = status;
   const isStalled = status.status === 'running' && status.workerUnavailable;
   const fields: Field[] = [
     ['run', runId],
     ['agent', status.agent],
-    ['question', status.prompt && asLine(status.prompt)],
-    ...Object.entries(status.labels).map(([key, value]): Field => ['label', asLine(`${key}=${value}`)]),
+    ['question', prompt && asLine(prompt)],
+    ...Object.entries(labels).map(([key, value]): Field => ['label', asLine(`${key}=${value}`)]),
     ['status', describeState(status)],
     ['provisional', status.provisional ? describeProvisional(status) : null],
     ['error', status.error],

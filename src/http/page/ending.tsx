@@ -94,7 +94,7 @@ function TimeSpent({ status: { time } }: { status: RunStatus<unknown> }): VNode 
     return { stage: `phase-${index % PHASE_FILLS}`, label: `Phase ${name}`, ms };
   });
   const byStage = Object.entries(STAGES)
-    .map(([stage, { label }]) => ({ stage, label, ms: time[`${stage as Stage}Ms`] }))
+    .map(([stage, { label }]) => ({ stage, label, ms: time[`${stage as Stage}Ms`] ?? 0 }))
     .filter(({ stage, ms }) => ms > 0 && (stage !== 'children' || byPhase.length === 0));
   const parts = [...byPhase, ...byStage.sort((a, b) => b.ms - a.ms)];
   return (

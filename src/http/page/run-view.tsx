@@ -95,7 +95,7 @@ function KnownRun(): VNode {
 
 function Heading(): VNode {
   const { tree, status } = useRun().followed;
-  const { runId, agent, labels, startedAt, prompt: start } = status!;
+  const { runId, agent, labels = {}, startedAt, prompt: start = null } = status!;
   const { prompt, started } = tree.root;
   const request = useLoaded<Reply<'RunRequest'>>(start === null ? runPath(runId, '/request') : undefined);
   const question = questionOf({ prompt: start, resumedPrompt: request.value?.resumedPrompt });
