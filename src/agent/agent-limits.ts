@@ -5,6 +5,7 @@ import { parseReserve } from '../core/reserve.ts';
 import type { Agent, Tool } from './agent.ts';
 import { HOOK_NAMES } from './hooks.ts';
 
+/** An agent's settings as the workflow gets them, with the defaults filled in. A run keeps the policy that it opened with. */
 export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
   return {
     maxSteps: agent.maxSteps ?? 250,
@@ -37,7 +38,7 @@ export function policyOf(agent: Agent, heartbeatTimeoutMs: number): Policy {
   };
 }
 
-/** Nothing, for an agent with no hook. */
+/** `undefined` for an agent with no hook. */
 export function hookTimeoutMsOf(agent: Agent): number | undefined {
   return HOOK_NAMES.some((name) => agent[name]) ? parseDuration(agent.hookTimeout ?? '30s', 'hookTimeout') : undefined;
 }

@@ -6,7 +6,6 @@ import type { RunResult } from '../core/run-status.ts';
 import type { ArtifactReader, DeliveryContext, HookContext } from './hooks.ts';
 import type { Model, ModelCall } from './model.ts';
 
-/** Settings that go to the provider with every call. */
 type ModelSettings = Omit<
   LanguageModelV3CallOptions,
   'prompt' | 'tools' | 'toolChoice' | 'responseFormat' | 'abortSignal' | 'includeRawChunks'
@@ -31,6 +30,7 @@ interface RunView<Context> {
 /** What `report` is given. */
 interface ReportView<Context> extends RunView<Context>, Pick<ToolContext, 'saveArtifact'> {
   result: RunResult;
+  /** Set when `result` holds a draft, and the run goes on. */
   isDraft?: boolean;
 }
 
@@ -71,6 +71,7 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   model?: Model | Callback<[call: ModelCall<NoInfer<Context>>], Model>;
   /** Tried in order when a provider fails. Each step begins with `model` again, unless that keeps failing. */
   fallbacks?: Model[];
+  /** Sent to the provider with every call: `temperature`, `maxOutputTokens`, `providerOptions` and the like. */
   modelSettings?: ModelSettings;
   /** The system prompt, or a function that makes it. Like the tools' definitions, it is fixed as a run starts. */
   instructions?: string | Callback<[run: AtLeast<RunView<NoInfer<Context>>, 'artifacts'>], string | Promise<string>>;
@@ -86,6 +87,7 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   reminder?: string | ((run: RunView<NoInfer<Context>>) => string);
   /** Whether the model is told when it repeats a tool call, also with trivial differences. Default: false. */
   flagRepeats?: boolean;
+  /** The tools that the model may call, by name. The AI SDK's tools fit as they are. */
   tools?: { [Name in keyof Schemas]: Tool<Schemas[Name], NoInfer<Context>> };
   /** Types and checks the `context` that each run is given. Without it, a run may have any context, or none. */
   contextSchema?: SchemaOf<Context>;
@@ -102,7 +104,7 @@ export interface Agent<Output = unknown, Schemas = Record<string, any>, Context 
   maxRounds?: number;
   /** After these steps, one call with tools off concludes. Default: 250. */
   maxSteps?: number;
-  /** Default: 8. */
+  /** How many of one step's tool calls run at once. Default: 8. */
   maxConcurrentTools?: number;
   /**
    * Requests to one model for one step, the first included. Default: 5, except that a run with a deadline retries a
@@ -238,6 +240,7 @@ type ApprovalRule<Input, Context> = Callback<
 export interface Tool<Schema = any, Context = any> {
   /** A function, as in `ai` 7, is called once, as a run starts. */
   description?: string | ((options: { context: any }) => string);
+  /** A Standard Schema or an AI SDK `jsonSchema()`. A call whose input does not fit is not run, and the model is told why. */
   inputSchema: Schema;
   /** Returns the result, or yields results of which the last counts. Only a provider's own tools go without it. */
   execute?(input: Infer<Schema>, context: ToolContext<Context>): unknown;

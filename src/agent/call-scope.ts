@@ -14,6 +14,7 @@ export interface CallScope {
   callRemainingMs(this: void): number;
 }
 
+/** Holds the scope of the call in progress, for code that is given no argument by which to reach it. */
 export const callScope = new AsyncLocalStorage<CallScope>();
 
 /**

@@ -3,11 +3,13 @@ import type { RunResult } from '../core/run-status.ts';
 
 /** What a hook is given, after its run has ended. */
 export interface HookContext<Output = unknown, Context = any> {
+  /** How the run ended. */
   result: RunResult<Output>;
   /** The `context` that the run was given. */
   context?: Context;
   /** Aborts at the agent's `hookTimeout`, and when its worker stops. */
   abortSignal: AbortSignal;
+  /** Reads the run's whole conversation. */
   transcript(this: void): Promise<LanguageModelV3Message[]>;
   /** Waits, but rejects as soon as `abortSignal` aborts. */
   sleep(this: void, ms: number): Promise<void>;
@@ -23,7 +25,7 @@ export interface DeliveryContext<Output = unknown, Context = any> extends Requir
   giveUp(this: void, reason: string | Error): never;
 }
 
-/** The hooks that run one after the other, in that order. `deliver` runs beside them. */
+/** The hooks that run one after the other, in this order. `deliver` runs beside them. */
 export const HOOKS_IN_TURN = ['onComplete', 'cleanup'] as const;
 
 export const HOOK_NAMES = [...HOOKS_IN_TURN, 'deliver'] as const;
@@ -46,6 +48,8 @@ export interface HookOutcome {
 
 /** The files that a run and its children have saved. */
 export interface ArtifactReader {
+  /** Their names. */
   list(): Promise<string[]>;
+  /** Returns `undefined` if no file has this name. */
   read(name: string): Promise<Uint8Array | undefined>;
 }

@@ -41,6 +41,7 @@ async function answerSchemaOf({ output }: Agent): Promise<Schema | undefined> {
   );
 }
 
+/** The JSON Schema that the model is given for its answer, or `undefined` if the answer is text. */
 export async function outputSchemaOf(agent: Agent): Promise<JSONSchema7 | undefined> {
   return (await answerSchemaOf(agent))?.jsonSchema;
 }

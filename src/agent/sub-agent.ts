@@ -23,7 +23,7 @@ const inputSchema = jsonSchema<{ prompt: string }>(
 );
 
 /** Options of {@link subAgent}. */
-export interface SubAgentOptions extends Pick<Tool<typeof inputSchema>, 'needsApproval'> {
+interface SubAgentOptions extends Pick<Tool<typeof inputSchema>, 'needsApproval'> {
   /** Tells the calling model what this agent is for. */
   description: string;
   /** The most time that one call gets. It never gets more than its parent has. */
@@ -35,6 +35,7 @@ export function subAgent(agent: Agent | (() => Agent), { budget, ...options }: S
   return { ...options, inputSchema, subAgent: { agent, budget } };
 }
 
+/** The agent that a sub-agent's tool runs. */
 export function agentOf({ agent }: NonNullable<Tool['subAgent']>): Agent {
   return typeof agent === 'function' ? agent() : agent;
 }
