@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { readdir, readFile } from 'node:fs/promises';
+import { hostname } from 'node:os';
 import { join, relative } from 'node:path';
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Client } from '@temporalio/client';
@@ -14,9 +15,14 @@ export interface Fixture {
   status: RunStatus<unknown>;
   transcript: unknown[];
   artifacts: string[];
+  /** The earlier fixtures lack these. */
+  hooks?: object;
+  uiMessages?: unknown[];
 }
 
 const FOLDER = new URL('fixtures/', import.meta.url);
+/** The machine's name, as it ends the name of a worker, of a process's own task queue, and of the process in a claim. */
+const HOST = new RegExp(String.raw`(?<=@|\d )${hostname()}\b`, 'g');
 
 export function readFixtures(): [string, Fixture][] {
   return readdirSync(FOLDER).map((name) => [
@@ -25,11 +31,21 @@ export function readFixtures(): [string, Fixture][] {
   ]);
 }
 
+/** Whether any fixture of a scenario exists, such as `NAME.json.gz` or `NAME.in-flight.json.gz`. */
+export function isRecorded(scenario: string) {
+  return readdirSync(FOLDER).some((name) => name.startsWith(`${scenario}.`));
+}
+
+export function refuseIfRecorded(scenario: string) {
+  if (!isRecorded(scenario)) return;
+  throw new Error(`"${scenario}" has a fixture, which is never recorded again. Add a scenario with a new name.`);
+}
+
 export async function restore({ files }: Fixture, store: Store) {
   for (const [key, data] of Object.entries(files)) await store.put(key, Buffer.from(data, 'base64'));
 }
 
-/** Never replaces one. */
+/** Throws if the fixture exists. */
 export async function writeFixture(
   name: string,
   run: RunHandle<unknown>,
@@ -38,7 +54,7 @@ export async function writeFixture(
   const entries = await readdir(store.location, { recursive: true, withFileTypes: true });
   const paths = entries.filter((entry) => entry.isFile()).map((entry) => join(entry.parentPath, entry.name));
   const files = await Promise.all(
-    paths.map(async (path) => [relative(store.location, path), await readFile(path, 'base64')]),
+    paths.map(async (path) => [relative(store.location, path), withoutHost(await readFile(path, 'base64'))]),
   );
   const fixture: Fixture = {
     histories: await historiesOf(client, run.id),
@@ -46,8 +62,14 @@ export async function writeFixture(
     status: await run.status(),
     transcript: await run.transcript(),
     artifacts: await run.artifacts(),
+    hooks: await run.hooks(),
+    uiMessages: paths.some((path) => path.endsWith('.ui.json')) ? await run.uiMessages() : undefined,
   };
   writeFileSync(new URL(`${name}.json.gz`, FOLDER), gzipSync(JSON.stringify(fixture)), { flag: 'wx' });
+}
+
+function withoutHost(base64: string) {
+  return btoa(atob(base64).replaceAll(HOST, 'recorder'));
 }
 
 /** A workflow's history, its earlier parts' and its children's, less what names the machine. */
@@ -55,7 +77,9 @@ async function historiesOf(client: Client, workflowId: string, runId?: string): 
   const fetched = await client.workflow.getHandle(workflowId, runId).fetchHistory();
   const history = JSON.parse(historyToJSON(fetched), (key, value) => {
     if (key === 'stackTrace') return undefined;
-    return key === 'identity' ? 'recorder' : value;
+    if (key === 'identity') return 'recorder';
+    if (typeof value !== 'string') return value;
+    return key === 'data' ? withoutHost(value) : value.replaceAll(HOST, 'recorder');
   });
   const related = fetched.events!.flatMap((event) => {
     const earlier = event.workflowExecutionStartedEventAttributes?.continuedExecutionRunId;

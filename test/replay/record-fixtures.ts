@@ -1,4 +1,4 @@
-// Records the named scenarios, or all: npm run build && npx jiti test/replay/record-fixtures.ts [NAME...]
+// Records the named scenarios, or all that have no fixture: npm run build && npx jiti test/replay/record-fixtures.ts [NAME...]
 // A released fixture stands for what users have stored. Patch the workflow or migrate the record, and leave it as it is.
 import assert from 'node:assert/strict';
 import { mkdtemp, rm } from 'node:fs/promises';
@@ -11,7 +11,8 @@ import { defineAgent, directoryStore, TimeboxClient } from '../../src/index.ts';
 import { scriptedModel, startTestEnvironment } from '../../src/testing/index.ts';
 import { createWorker } from '../../src/worker/create-worker.ts';
 import { startDevServer } from '../support/dev-server.ts';
-import { writeFixture } from './fixture.ts';
+import { isRecorded, refuseIfRecorded, writeFixture } from './fixture.ts';
+import { hostScenarios, recordOnHost } from './host-scenarios.ts';
 import { scenarios, work, type Scenario } from './scenarios.ts';
 
 /** For the run to come to rest, so that its history and its record are of one moment. */
@@ -24,19 +25,30 @@ async function record(name: string, scenario: Scenario) {
   const agent = agentOf(name, scenario);
   // With outages allowed there are no sticky task queues, whose names hold the host's.
   await using env = await startTestEnvironment({ agents: [agent], outages: true });
+  const { budget, options = { prompt: 'Go.' } } = scenario;
   const resume = scenario.resumes
-    ? await env.start(agent, { id: `${name}-first`, prompt: 'Go.', budget: '1m' })
+    ? await env.start(agent, { ...options, id: `${name}-first`, budget: '1m' })
     : undefined;
   await resume?.result();
-  const run = await env.start(agent, { id: name, prompt: 'Go.', budget: scenario.budget, resume: resume?.id });
+  const run = await env.start(agent, {
+    ...(resume ? { prompt: 'Go.', resume: resume.id } : options),
+    id: name,
+    budget,
+  });
+  async function recordMoment(moment: string) {
+    await sleep(SETTLE_MS);
+    await writeFixture(`${name}.${moment}`, run, env);
+  }
+  await scenario.first?.(env, run);
   await env.sleep('30s');
-  await sleep(SETTLE_MS);
   assert.equal((await run.status()).status, 'running');
-  await writeFixture(`${name}.in-flight`, run, env);
+  await recordMoment('in-flight');
 
-  await scenario.meanwhile?.(env, run);
+  await scenario.meanwhile?.(env, run, recordMoment);
   assert.equal((await run.result()).reason, scenario.reason);
   await run.hooks({ wait: true });
+  // The worker adds an ended run to the index in the background.
+  await sleep(SETTLE_MS);
   await writeFixture(name, run, env);
 }
 
@@ -68,10 +80,14 @@ async function recordContinued(name: string, scenario: Scenario) {
   await Promise.all([connection.close(), server.stop(), rm(store.location, { recursive: true })]);
 }
 
+const known = [...Object.keys(scenarios), ...Object.keys(hostScenarios)];
 const named = process.argv.slice(2);
-for (const name of named.length > 0 ? named : Object.keys(scenarios)) {
+for (const name of named) {
+  assert(known.includes(name), `There is no scenario "${name}". There are: ${known.join(', ')}.`);
+  refuseIfRecorded(name);
+}
+for (const name of named.length > 0 ? named : known.filter((each) => !isRecorded(each))) {
   const scenario = scenarios[name];
-  assert(scenario, `There is no scenario "${name}". There are: ${Object.keys(scenarios).join(', ')}.`);
-  await (scenario.continues ? recordContinued : record)(name, scenario);
+  await (scenario ? (scenario.continues ? recordContinued : record)(name, scenario) : recordOnHost(name));
   console.log(`Recorded ${name}.`);
 }

@@ -2,7 +2,8 @@ import { Worker } from '@temporalio/worker';
 import { beforeAll, expect, test } from 'vitest';
 import { installQuietRuntime } from '../../src/worker/create-worker.ts';
 import { workflowBundle } from '../../src/worker/workflow-bundle.ts';
-import { readFixtures } from './fixture.ts';
+import { readFixtures, refuseIfRecorded } from './fixture.ts';
+import { hostScenarios } from './host-scenarios.ts';
 import { scenarios } from './scenarios.ts';
 
 const fixtures = readFixtures();
@@ -10,7 +11,13 @@ const fixtures = readFixtures();
 beforeAll(installQuietRuntime);
 
 test('every scenario has its fixture', () => {
-  expect(fixtures.map(([, { status }]) => status.runId)).toEqual(expect.arrayContaining(Object.keys(scenarios)));
+  const names = Object.keys({ ...scenarios, ...hostScenarios }).map((name) => `${name}.json.gz`);
+  expect(fixtures.map(([name]) => name)).toEqual(expect.arrayContaining(names));
+});
+
+test('a scenario that has a fixture is not recorded again', () => {
+  expect(() => refuseIfRecorded('notice')).toThrow('never recorded again');
+  expect(() => refuseIfRecorded('not')).not.toThrow();
 });
 
 test('every committed history replays, finished or in flight', async () => {
@@ -37,5 +44,5 @@ test('a workflow that no longer arms its deadline timer fails to replay', async 
 });
 
 test.each(fixtures)('%s names no host and no path', (_, { histories }) => {
-  expect(JSON.stringify(histories)).not.toMatch(/\d@|node_modules|file:|stackTrace/);
+  expect(JSON.stringify(histories)).not.toMatch(/\d@(?!recorder)|node_modules|file:|stackTrace/);
 });

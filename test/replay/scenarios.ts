@@ -1,5 +1,7 @@
+import assert from 'node:assert/strict';
 import { z } from 'zod';
-import { defineTool, subAgent, type Agent, type RunHandle, type RunResult } from '../../src/index.ts';
+import { defineTool, rateLimit, subAgent } from '../../src/index.ts';
+import type { Agent, RunHandle, RunOptions, RunResult } from '../../src/index.ts';
 import { scriptedModel, type ScriptedTurn, type TestEnvironment } from '../../src/testing/index.ts';
 
 export interface Scenario {
@@ -8,11 +10,16 @@ export interface Scenario {
   reason: RunResult['reason'];
   budget?: string;
   settings?: Partial<Agent>;
+  /** Of its start, in place of the prompt "Go.". */
+  options?: RunOptions;
   /** It resumes a run of one minute, which takes the first turns. */
   resumes?: true;
   /** It continues as new, in real time. */
   continues?: true;
-  meanwhile?(env: TestEnvironment, run: RunHandle): Promise<void>;
+  /** Runs before the first fixture is taken. */
+  first?(env: TestEnvironment, run: RunHandle): Promise<unknown>;
+  /** Runs after it. `record` takes one more, as `NAME.MOMENT`. */
+  meanwhile?(env: TestEnvironment, run: RunHandle, record: (moment: string) => Promise<void>): Promise<void>;
 }
 
 export const work = defineTool({
@@ -27,6 +34,9 @@ const working = (...lengths: number[]) => ({
 const done = { text: 'Done.' };
 const tooLong = { error: { status: 400, message: 'prompt is too long' } };
 const budget = '90m';
+const asked = (id: string, text: string) => ({ id, role: 'user', parts: [{ type: 'text', text }] });
+const approve = (part: any) =>
+  part.approval ? { ...part, state: 'approval-responded', approval: { ...part.approval, approved: true } } : part;
 
 /** Each of these is committed under its name: 30 s into its run, and at its end. */
 export const scenarios: Record<string, Scenario> = {
@@ -215,6 +225,84 @@ export const scenarios: Record<string, Scenario> = {
         await env.stopWorker();
         await env.startWorker();
       }
+    },
+  },
+  chat: {
+    budget,
+    options: {
+      messages: [
+        asked('1', 'Hello.'),
+        { id: '2', role: 'assistant', parts: [{ type: 'text', text: 'Hi.' }] },
+        asked('3', 'Work.'),
+      ],
+    },
+    turns: [working(1), done],
+    settings: { tools: { work: { ...work, needsApproval: true } } },
+    reason: null,
+    first: (_, run) => run.uiMessages(),
+    async meanwhile(env, run) {
+      const shown = await run.uiMessages<{ parts: object[] }>();
+      const messages = shown.map((message) => ({ ...message, parts: message.parts.map(approve) }));
+      assert.equal((await env.start('chat', { messages })).id, run.id);
+    },
+  },
+  delivery: {
+    turns: [working(1), done],
+    settings: { cleanup() {}, deliver: ({ attempt }) => new Response(null, { status: attempt < 6 ? 503 : 200 }) },
+    reason: null,
+    async meanwhile(env, run, record) {
+      await run.result();
+      // The wait after this attempt is the first that is long enough to record in.
+      while (((await run.hooks()).deliver?.attempts ?? 0) < 5) await env.sleep('1s');
+      await record('retrying');
+    },
+  },
+  'rate-limit': {
+    budget,
+    turns: [],
+    settings: { model: rateLimit(scriptedModel([working(0), done]), { requestsPerMinute: 1 }) },
+    reason: null,
+  },
+  context: {
+    budget,
+    resumes: true,
+    options: { prompt: 'Go.', context: { user: 'ada' } },
+    turns: [working(200), { toolCalls: [{ name: 'ask', input: { prompt: 'Work.' } }] }, working(1), done, done],
+    settings: {
+      contextSchema: z.object({ user: z.string() }),
+      instructions: ({ context }) => `You work for ${context.user}.`,
+      tools: { work, ask: subAgent({ name: 'child', tools: { work } }, { description: 'Works.' }) },
+    },
+    reason: null,
+  },
+  labels: {
+    options: { prompt: 'Find the ferry.', labels: { team: 'search', région: '' } },
+    turns: [working(1), done],
+    reason: null,
+  },
+  'if-exists': {
+    budget,
+    options: { prompt: 'Go.', ifExists: 'attach' },
+    turns: [working(1), done],
+    reason: null,
+    first: (env, run) => env.start('if-exists', { id: run.id, prompt: 'Again.', budget: '1m', ifExists: 'attach' }),
+  },
+  // Long enough that the record has a summary in flight, with batches after it.
+  summary: {
+    turns: [...Array.from({ length: 9 }, () => working(0)), working(1), done],
+    settings: { flagRepeats: true, reminder: 'Be brief.' },
+    reason: null,
+  },
+  'cut-cost': {
+    budget,
+    turns: [{ text: 'one two three', over: '2h' }],
+    settings: { modelTimeout: '1 day', prices: { scripted: { input: 1, output: 1 } } },
+    reason: 'max_wall_clock_exceeded',
+    // With no worker at the deadline, the call does not report, and the workflow looks up what it had used.
+    async meanwhile(env) {
+      await env.stopWorker();
+      await env.sleep('2h');
+      await env.startWorker();
     },
   },
 };
