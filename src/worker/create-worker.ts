@@ -16,9 +16,13 @@ import { workflowBundle } from './workflow-bundle.ts';
 /**
  * By default the SDK terminates workflow code after 5 s of wall clock, which a paused process uses up too. Terminating it
  * inside a promise's callback leaves Node's stack of async ids unbalanced, and Node then ends the whole process with "async
- * hook stack has become corrupted". The SDK reads this option but leaves it out of its types. The value is its largest.
+ * hook stack has become corrupted". A very long limit would avoid that, but any limit makes Node start a thread to watch
+ * each call into the workflow, of which a step makes about a dozen. The SDK has no option for going without.
  */
-const NO_WORKFLOW_CODE_TIMEOUT = { isolateExecutionTimeout: 2 ** 32 - 1 };
+class WorkerWithNoCodeTimeout extends Worker {
+  protected static override createWorkflowCreator: typeof Worker.createWorkflowCreator = (bundle, options, logger) =>
+    super.createWorkflowCreator(bundle, { ...options, isolateExecutionTimeoutMs: undefined as never }, logger);
+}
 
 interface WorkerPlace {
   connection: NativeConnection;
@@ -42,7 +46,7 @@ export function createWorker(options: CreateWorkerOptions): Promise<Worker> {
 /** A Temporal worker with Timebox's workflows and settings, and the activities of `plugin`. */
 export async function createWorkerWith(plugin: WorkerPlugin, place: WorkerPlace): Promise<Worker> {
   const { connection, namespace, taskQueue, overrides } = place;
-  return Worker.create({
+  return WorkerWithNoCodeTimeout.create({
     connection,
     namespace,
     taskQueue,
@@ -53,7 +57,6 @@ export async function createWorkerWith(plugin: WorkerPlugin, place: WorkerPlace)
     // A call is mostly a wait, and a run's end must never queue behind other runs' calls.
     maxConcurrentActivityTaskExecutions: 50_000,
     maxHeartbeatThrottleInterval: '3.5s',
-    ...NO_WORKFLOW_CODE_TIMEOUT,
     ...overrides,
   });
 }
