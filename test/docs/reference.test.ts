@@ -1,10 +1,9 @@
 // Each test compares a reference page with a list that it takes from the code. So it fails both for a thing that the page lacks,
 // and for one that the page has and the code does not.
-import type { Command } from 'commander';
 import { describe, expect, test, vi } from 'vitest';
 import { addDetachRoute } from '../../src/cli/detach.ts';
 import { EXIT, exitCodeOfError, exitCodeOfResult } from '../../src/cli/output/exit-codes.ts';
-import { execute } from '../../src/cli/program.ts';
+import { createTimeboxProgram } from '../../src/cli/timebox-program.ts';
 import { TimeboxError } from '../../src/core/errors.ts';
 import type { RunResult } from '../../src/core/run-status.ts';
 import { statusOf, type StopReason } from '../../src/core/stop-cause.ts';
@@ -12,9 +11,6 @@ import { createApp } from '../../src/http/create-app.ts';
 import type { Backend } from '../../src/http/route.ts';
 import { namesIn, namesUnder, readPage, rowsUnder } from './markdown.ts';
 import { findAll, findVariables, readDeclared, readSources } from './read-code.ts';
-
-// The command's main file builds the program and then executes it. Only the first half is wanted here.
-vi.mock(import('../../src/cli/program.ts'), async (original) => ({ ...(await original()), execute: vi.fn() }));
 
 const declared = readDeclared();
 const sources = readSources();
@@ -47,10 +43,9 @@ describe('settings.md', () => {
   });
 });
 
-describe('flags.md', async () => {
+describe('flags.md', () => {
   const page = readPage('docs/reference/flags.md');
-  await import('../../src/cli/main.ts');
-  const commands: readonly Command[] = vi.mocked(execute).mock.calls[0]![0].commands;
+  const { commands } = createTimeboxProgram();
 
   test('has exactly the commands, each with its arguments', () => {
     const inCode = commands.map((command) => [
