@@ -1,6 +1,5 @@
 import { policyOf } from '../src/agent/agent-limits.ts';
-import type { Agent } from '../src/agent/agent.ts';
-import type { ArtifactReader } from '../src/agent/hooks.ts';
+import type { Agent, RunView } from '../src/agent/agent.ts';
 import { outputSchemaOf, withOutputRule } from '../src/agent/output.ts';
 import { parseContext } from '../src/agent/run-context.ts';
 import { toolDefinitions } from '../src/agent/agent-tools.ts';
@@ -19,7 +18,6 @@ import type { WorkerState } from './worker-state.ts';
 const MAX_REMINDER_LENGTH = 1000;
 
 type Open = Activities['timeboxOpenRun'];
-type RunView = { runId: string; artifacts: ArtifactReader; context: unknown; prompt: string };
 
 /** Stores the instructions, tools and earlier messages that a run starts from, and returns its policy. */
 export async function openRun(worker: WorkerState, request: Parameters<Open>[0]): ReturnType<Open> {

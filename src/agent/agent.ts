@@ -18,7 +18,7 @@ type ModelSettings = Omit<
 type SchemaOf<Value> = { '~standard': { types?: { output: Value } | undefined } } | { _type: Value };
 
 /** What `instructions`, `report` and the like are told of their run. */
-interface RunView<Context> {
+export interface RunView<Context = unknown> {
   /** A child's id is its parent's, a colon and the id of its call, as in `run:3.1`. */
   runId: string;
   /** What the run was asked. For a phase, the reports before it follow the task. */

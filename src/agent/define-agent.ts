@@ -5,9 +5,9 @@ import { invalidInput, TimeboxError } from '../core/errors.ts';
 import { parseReserve } from '../core/reserve.ts';
 import { quote, rootMessage } from '../core/text.ts';
 import type { Agent, AgentDefinition, Tool, ToolDefinition } from './agent.ts';
-import { describeStrayKeys } from './ai-sdk-settings.ts';
 import { isModel } from './model.ts';
 import { isSdkOutput } from './output.ts';
+import { describeStrayKeys, warnOfMisspelledKeys } from './stray-keys.ts';
 
 /** Throws if `value` is not fit for the setting that `label` names. */
 type Check = (value: any, label: string) => void;
@@ -76,6 +76,8 @@ const SETTINGS_OF_A_PHASE = [
   'softRatio',
   'draftAt',
 ] as const;
+
+const TOOL_SETTINGS: (keyof Tool)[] = ['description', 'toModelOutput', 'timeout', 'idempotent', 'needsApproval'];
 
 const CHECKS: Record<keyof Agent, Check> = {
   name,
@@ -206,6 +208,7 @@ function listProblems(problems: string[]): string {
 function checkTool(toolName: string, tool: Tool & { type?: string }, label: string): void {
   name(toolName, `${label}: the name`);
   object(tool, label);
+  warnOfMisspelledKeys(tool, TOOL_SETTINGS, label);
   checkModelSchema(tool.inputSchema, `${label}.inputSchema`);
   if (typeof tool.execute !== 'function' && tool.type !== 'provider' && tool.subAgent === undefined) {
     throw invalidInput(

@@ -1,6 +1,7 @@
 import { jsonSchema } from '@ai-sdk/provider-utils';
 import type { Duration } from '../core/duration.ts';
 import type { Agent, Tool } from './agent.ts';
+import { warnOfMisspelledKeys } from './stray-keys.ts';
 
 /** A prompt goes through Temporal's history. */
 const MAX_PROMPT_LENGTH = 20_000;
@@ -32,6 +33,7 @@ interface SubAgentOptions extends Pick<Tool<typeof inputSchema>, 'needsApproval'
 
 /** An agent as a tool. Each call is a child run. Pass a function for an agent that calls itself. */
 export function subAgent(agent: Agent | (() => Agent), { budget, ...options }: SubAgentOptions): Tool {
+  warnOfMisspelledKeys(options, ['budget'], 'subAgent');
   return { ...options, inputSchema, subAgent: { agent, budget } };
 }
 

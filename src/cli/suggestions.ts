@@ -1,7 +1,7 @@
 // Says what was probably meant by a flag or a command that does not exist. Commander's own suggestions miss `-budget`,
 // `--budgt=5m`, a flag of another command, and any mistake in a required flag.
 import type { Command, ParseOptionsResult } from 'commander';
-import { countEdits } from '../agent/ai-sdk-settings.ts';
+import { countEdits } from '../agent/stray-keys.ts';
 import { clip } from '../core/text.ts';
 
 const HELP_FLAGS = ['-h', '--help'];

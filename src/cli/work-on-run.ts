@@ -78,7 +78,8 @@ export function attachRun(id: string, given: LaunchChoices, { json }: { json?: b
     const isInServer =
       description && stored?.isOwn && (await isServed(id)) && (await processOf(ownerQueueOf(description))) !== 'dead';
     if (!isLoadable || isInServer) {
-      note(`Run ${id} has a worker of its own, so it is only watched.`);
+      const fix = isLoadable ? '' : ' If that worker is gone, add --agent FILE to carry the run on here.';
+      note(`Run ${id} has a worker of its own, so it is only watched.${fix}`);
       return followRun(host, async () => runs.get(id), { json, outFile, isOnlyWatched: true });
     }
 

@@ -4,7 +4,7 @@ import type { Agent } from '../agent/agent.ts';
 import { isModel } from '../agent/model.ts';
 import { checkIsJson } from '../agent/run-context.ts';
 import { BATCH_INDEX_LABEL, BATCH_LABEL } from '../contract/names.ts';
-import { checkLabels, settingsOf } from '../contract/run-input.ts';
+import { checkLabels, MAX_LABELS, settingsOf } from '../contract/run-input.ts';
 import { resolveDeadline } from '../core/budget.ts';
 import type { Duration } from '../core/duration.ts';
 import { invalidInput, TimeboxError } from '../core/errors.ts';
@@ -145,6 +145,7 @@ function taskOf(input: BatchInput | TimeboxError, shared: BatchOptions): BatchTa
     }
     checkBatchLabels(fields.labels);
     const labels = { ...shared.labels, ...fields.labels };
+    checkBatchLabels(labels);
     const task = { prompt: fields.prompt, context: fields.context ?? shared.context, labels };
     prepareRun('unloaded', { ...task, labels: { ...labels, ...batchLabels('', 0) } });
     // The run may start an hour from now, and the caller may have changed its object by then.
@@ -161,7 +162,9 @@ function checkBatchLabels(labels: Record<string, string> | undefined): void {
   if (Object.hasOwn(labels, BATCH_LABEL)) {
     throw invalidInput(`The label "${BATCH_LABEL}" holds the batch's id. Use another key, or give the batch an id.`);
   }
-  checkLabels({ ...labels, ...batchLabels('', 0) });
+  const most = MAX_LABELS - Object.keys(batchLabels('', 0)).length;
+  if (Object.keys(labels).length > most)
+    throw invalidInput(`A batch labels its runs too, so give at most ${most} labels.`);
 }
 
 /**

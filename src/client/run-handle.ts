@@ -119,7 +119,10 @@ export class RunHandle<Output = string> {
   async readArtifact(name: string): Promise<Uint8Array> {
     const data = await this.#source.record.artifacts.read(name);
     if (data) return data;
-    throw new TimeboxError('unknown_artifact', `Run ${quote(this.id)} has no artifact ${quote(name)}.`);
+    throw new TimeboxError(
+      'unknown_artifact',
+      `Run ${quote(this.id)} has no artifact ${quote(name)}. List its artifacts to see their names.`,
+    );
   }
 
   /**

@@ -1,5 +1,5 @@
 import { randomBytes } from 'node:crypto';
-import { describeStrayKeys } from '../agent/ai-sdk-settings.ts';
+import { describeStrayKeys } from '../agent/stray-keys.ts';
 import { checkIsJson } from '../agent/run-context.ts';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, checkSettings, type RunInput } from '../contract/run-input.ts';

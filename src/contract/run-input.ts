@@ -52,7 +52,7 @@ export const MAX_PROMPT_LENGTH = 300_000;
 /** The longest context, as JSON. The context and the prompt go into the same payload. */
 export const MAX_CONTEXT_LENGTH = 64_000;
 
-const MAX_LABELS = 20;
+export const MAX_LABELS = 20;
 const LABEL_KEY = /^[\p{L}\p{N}][\p{L}\p{M}\p{N}_./:-]{0,63}$/u;
 const LABEL_VALUE = /^[^\p{Cc}\p{Cs}]{0,256}$/u;
 

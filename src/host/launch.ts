@@ -85,7 +85,7 @@ export async function startLaunched(
 }
 
 /** Stores the launch of a batch's run, so that `attach`, `resume` and `cancel` work on it as on any other. */
-export async function settleLaunch(record: RunRecord, launch: Launch): Promise<void> {
+export async function writeLaunchOnce(record: RunRecord, launch: Launch): Promise<void> {
   await launchFile(record).writeOnce({ ...launch, signature: await sign(record.runId, launch) });
 }
 

@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent.ts';
+import { warnOfMisspelledKeys } from '../agent/stray-keys.ts';
 import { prepareBatch, type BatchInput, type BatchOptions } from '../client/batch-request.ts';
 import type { Batch } from '../client/batch.ts';
 import { connect, type ConnectOptions } from '../client/connect.ts';
@@ -45,6 +46,7 @@ export interface Timebox
 
 /** Starts Timebox in this process. It uses the server that `TEMPORAL_ADDRESS` names, or else runs one on loopback. */
 export async function startTimebox(options: ConnectOptions & SecretsOptions = {}): Promise<Timebox> {
+  warnOfMisspelledKeys(options, ['home', 'store', 'onProgress', 'secrets', 'notSecrets'], 'startTimebox');
   const withdrawSecrets = applySecretsOptions(options);
   const host = await openHost(options).catch((error: unknown) => {
     withdrawSecrets();

@@ -2,7 +2,7 @@ import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import type { Client } from '@temporalio/client';
 import { optionalTsToMs } from '@temporalio/common/time';
-import { isOpen, type Description } from '../client/run-description.ts';
+import { describeWorkflow, isOpen, type Description } from '../client/run-description.ts';
 import type { RunSource } from '../client/run-source.ts';
 import { grpcCodeOf, isTemporalError } from '../client/temporal-errors.ts';
 import { afterRunId, HOST_QUEUE, MOVE_SIGNAL, MOVED_TO_FIELD, REMAINING_QUERY } from '../contract/names.ts';
@@ -145,11 +145,6 @@ export class TakeOver {
     for (const queue of queues) if (!this.#covered.has(queue)) this.#covered.set(queue, await this.#owner.cover(queue));
     for (const [queue, stop] of this.#covered) if (!queues.has(queue) && this.#covered.delete(queue)) await stop();
   }
-}
-
-/** Returns `undefined` if Temporal never had the workflow, or has it no longer. */
-function describeWorkflow(client: Client, workflowId: string): Promise<Description | undefined> {
-  return client.workflow.getHandle(workflowId).describe().catch(unlessNotFound);
 }
 
 /** What this machine shows of an own queue's process. Seeing that it is dead needs no wait for a heartbeat to be missed. */

@@ -1,4 +1,4 @@
-import { defineAgent, subAgent, type Agent, type Model, type Tool } from '../index.ts';
+import { defineAgent, subAgent, TimeboxError, type Agent, type Model, type Tool } from '../index.ts';
 import { documentTools, webTools, type Cite } from '../tools/index.ts';
 import { isWorthGoingOn, noteInvestigation, notePlan, noteReview, unreachedParts } from './agenda.ts';
 import { rankedFindings, readFindings } from './findings.ts';
@@ -13,7 +13,7 @@ import {
   languageReminder,
   numberedParts,
 } from './instructions.ts';
-import { chooseMethod, maxResultsFor, type Method } from './method.ts';
+import { chooseMethod, maxResultsFor, METHODS, type Method } from './method.ts';
 import { cite, citedTool, saveFinding } from './notebook.ts';
 import { writeReport } from './report.ts';
 
@@ -61,6 +61,8 @@ export function researchAgentOver(
   documents: (cite: Cite, options: { maxResults?: number }) => Tools,
 ): Agent<string> {
   const method = options.method ?? chooseMethod(options.model, options.budgetMs);
+  if (!METHODS.includes(method))
+    throw new TimeboxError('invalid_input', `method must be one of ${METHODS.join(', ')}.`);
   const maxResults = maxResultsFor(method);
   return agentForMethod(options, method, { ...documents(cite, { maxResults }), ...otherSources(options) });
 }

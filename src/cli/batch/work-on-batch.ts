@@ -9,7 +9,7 @@ import { formatDuration } from '../../core/duration.ts';
 import { quote, rootMessage } from '../../core/text.ts';
 import { AgentBuilder } from '../../host/agent-builder.ts';
 import type { Host } from '../../host/host.ts';
-import { settleLaunch } from '../../host/launch.ts';
+import { writeLaunchOnce } from '../../host/launch.ts';
 import { listSources, planLaunch, type LaunchChoices } from '../../host/plan-launch.ts';
 import { RunRecord } from '../../store/run-record.ts';
 import { withHost } from '../connections.ts';
@@ -47,7 +47,9 @@ export async function workOnBatch(
     const request = prepareBatch(agent, inputs, options, [launch.agentFile, launch.files, launch.mcpFile]);
     await withHost({}, async (host) => {
       const terminated = new Promise<void>((resolve) => process.on('SIGTERM', () => resolve()));
-      const batch = host.map<unknown>(request, (id) => settleLaunch(new RunRecord(host.connected.store, id), launch));
+      const batch = host.map<unknown>(request, (id) =>
+        writeLaunchOnce(new RunRecord(host.connected.store, id), launch),
+      );
       takeInterrupts(batch);
       const status = await batch.status();
       noteStart(status, request, questions);

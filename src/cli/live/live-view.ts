@@ -24,7 +24,7 @@ export function showLiveView(run: RunHandle<unknown>, signal: AbortSignal): OnEv
     answered.add(id);
     (isApproved ? run.approve(id) : run.deny(id)).catch((error: unknown) => {
       answered.delete(id);
-      note(`Cannot settle call ${id}: ${rootMessage(error)}`);
+      note(`Cannot approve or deny call ${id}: ${rootMessage(error)}`);
     });
     draw();
   }

@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { z } from 'zod';
 import { defineTool } from '../../agent/define-agent.ts';
 import type { Tool, ToolContext } from '../../agent/agent.ts';
+import { warnOfMisspelledKeys } from '../../agent/stray-keys.ts';
 import { invalidInput } from '../../core/errors.ts';
 import { isEmbeddingModel, type EmbeddingModel } from '../../models/embedding-model.ts';
 import { noteRemovedFromOutput } from '../../models/redact.ts';
@@ -46,6 +47,7 @@ export function documentTools(
   options: DocumentToolsOptions = {},
 ): { search_documents: Tool; read_document: Tool } {
   const { cite, signal, maxResults = DEFAULT_RESULTS, embed } = options;
+  warnOfMisspelledKeys(options, ['onSkipped', 'cite', 'maxResults', 'embed', 'signal'], 'documentTools');
   if (!Number.isInteger(maxResults) || maxResults < 1 || maxResults > MOST_RESULTS) {
     throw invalidInput(`maxResults must be a whole number from 1 to ${MOST_RESULTS}.`);
   }
@@ -66,6 +68,7 @@ export function documentTools(
 
 /** Starts to read the documents under `paths`, in the background. */
 export function indexDocuments(paths: string[], options: IndexOptions): IndexThread {
+  if (!Array.isArray(paths)) throw invalidInput("Give the folders and files as a list, such as ['docs'].");
   const missing = paths.find((path) => !existsSync(path));
   if (missing !== undefined) throw invalidInput(`There is no file or folder at "${missing}".`);
   return new IndexThread(

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { defineTool } from '../../agent/define-agent.ts';
 import type { Tool } from '../../agent/agent.ts';
+import { warnOfMisspelledKeys } from '../../agent/stray-keys.ts';
 import type { Cite } from '../extract/reading.ts';
 import { allowedHosts, systemNetwork, type Network } from './address-guard.ts';
 import { chooseService } from './choose-service.ts';
@@ -28,6 +29,7 @@ export interface WebToolsOptions {
  */
 export function webTools(options: WebToolsOptions = {}): { search_web: Tool; read_page: Tool } {
   const { cite, allowHosts = [], env = process.env, network = systemNetwork } = options;
+  warnOfMisspelledKeys(options, ['cite', 'allowHosts', 'env', 'network'], 'webTools');
   const service = chooseService(env);
   const { maxQueryLength, maxQueryWords = Infinity } = service;
   const shared = { cite, userAgent: userAgent(env) };
