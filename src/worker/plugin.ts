@@ -1,5 +1,7 @@
 import { AsyncResource } from 'node:async_hooks';
-import type { WorkerPlugin } from '@temporalio/worker';
+import { createRequire } from 'node:module';
+import { resolve } from 'node:path';
+import type { BundleOptions, BundlerPlugin, WorkerPlugin } from '@temporalio/worker';
 import { createActivities } from '../../activities/index.ts';
 import { serverClocks } from '../../activities/server-clock.ts';
 import type { ActivityOptions, AgentResolver } from '../../activities/worker-state.ts';
@@ -23,15 +25,43 @@ export type WorkerTuning = Partial<Pick<ActivityOptions, 'heartbeatTimeoutMs' | 
 
 /**
  * Adds Timebox's activities to a Temporal worker, and changes none of its settings. The worker's workflows module needs
- * one line: `export * from 'timebox-agent/workflows'`.
+ * one line: `export * from 'timebox-agent/workflows'`. If you bundle it ahead of time, give `bundleWorkflowCode` the plugin too.
  */
-export function timeboxPlugin({ agents, store, secrets, notSecrets }: TimeboxPluginOptions): WorkerPlugin {
+export function timeboxPlugin({
+  agents,
+  store,
+  secrets,
+  notSecrets,
+}: TimeboxPluginOptions): WorkerPlugin & BundlerPlugin {
   const plugin = pluginFor(resolverOf(agents), store);
   return {
     ...plugin,
+    configureBundler: withOneWorkflowSdk,
     async runWorker(worker, next) {
       const withdrawSecrets = applySecretsOptions({ secrets, notSecrets });
       return plugin.runWorker!(worker, next).finally(withdrawSecrets);
+    },
+  };
+}
+
+/**
+ * Makes Timebox's workflows use the application's copy of `@temporalio/workflow`. Timebox has a copy of its own when npm
+ * has linked its folder, or when the versions differ, and with two copies in one bundle every run's first task fails.
+ */
+function withOneWorkflowSdk(options: BundleOptions): BundleOptions {
+  const { workflowsPath, webpackConfigHook = (config) => config } = options;
+  let sdk: string;
+  try {
+    sdk = createRequire(resolve(workflowsPath)).resolve('@temporalio/workflow');
+  } catch {
+    // Either the application's own hook tells webpack where the SDK is, or webpack will report that it is missing.
+    return options;
+  }
+  return {
+    ...options,
+    webpackConfigHook: (config) => {
+      const alias = { ...(config.resolve?.alias as Record<string, string>), '@temporalio/workflow$': sdk };
+      return webpackConfigHook({ ...config, resolve: { ...config.resolve, alias } });
     },
   };
 }

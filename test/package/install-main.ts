@@ -7,6 +7,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { pathToFileURL } from 'node:url';
 import { promisify } from 'node:util';
+import { startDevServer } from '../support/dev-server.ts';
 import { SCRIPTED_KEY, startScriptedProvider } from '../support/scripted-provider.ts';
 
 const { dependencies, devDependencies } = JSON.parse(await readFile('package.json', 'utf8'));
@@ -39,6 +40,7 @@ const WAYS: Record<string, (project: Project) => Promise<void>> = {
     await project.install(project.clone, ...atOurVersions('zod', '@ai-sdk/openai'));
     await useAsDependency(project);
     await project.install(...atOurVersions('@temporalio/client', '@temporalio/worker', '@temporalio/workflow'));
+    await useInOwnWorker(project);
     await compileExamples(project);
   },
   async global(project) {
@@ -77,6 +79,14 @@ async function useAsDependency(project: Project) {
   await useCommand(project, join(project.folder, 'node_modules/.bin/timebox'));
   await cp('examples/quick-start.ts', join(project.folder, 'quick-start.mjs'));
   assert.match(await project.run(process.execPath, 'quick-start.mjs'), /^Found: .*\d:\d\d/);
+}
+
+async function useInOwnWorker({ folder, run, install }: Project) {
+  await install(...atOurVersions('jiti'));
+  await cp('examples/host', join(folder, 'host'), { recursive: true });
+  const server = await startDevServer();
+  const worker = run('env', `TEMPORAL_ADDRESS=${server.address}`, 'node_modules/.bin/jiti', 'host/worker.ts');
+  assert.match(await worker.finally(() => server.stop()), /^Paged billing\.$/m);
 }
 
 /** With no `skipLibCheck`, so that a mistake in the package's own declarations shows too. */
