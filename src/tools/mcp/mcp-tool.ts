@@ -1,6 +1,6 @@
-import type { LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
+import type { JSONSchema7, LanguageModelV3ToolResultOutput } from '@ai-sdk/provider';
 import { jsonSchema } from '@ai-sdk/provider-utils';
-import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/sdk/types.js';
+import type { CallToolResult, ContentBlock, Tool as ListedTool } from '@modelcontextprotocol/client';
 import type { Tool } from '../../agent/agent.ts';
 import { noteRemovedFromOutput, redact } from '../../models/redact.ts';
 import type { ServerConnection } from './server-connection.ts';
@@ -18,7 +18,7 @@ export function mcpTool(
   return {
     description: description ?? title,
     // OpenAI refuses an object schema without `properties`.
-    inputSchema: jsonSchema({ properties: {}, ...inputSchema }),
+    inputSchema: jsonSchema({ properties: {}, ...inputSchema } as JSONSchema7),
     idempotent: annotations?.readOnlyHint === true || annotations?.idempotentHint === true,
     async execute(input, context) {
       const result = await server.callTool(name, input, context);

@@ -1,14 +1,7 @@
 import { addAbortListener } from 'node:events';
 import { createRequire } from 'node:module';
 import { stripVTControlCharacters } from 'node:util';
-import { Client } from '@modelcontextprotocol/sdk/client/index.js';
-import { StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import {
-  CallToolResultSchema,
-  ListToolsResultSchema,
-  type CallToolResult,
-  type Tool as ListedTool,
-} from '@modelcontextprotocol/sdk/types.js';
+import { Client, type CallToolResult, type Tool as ListedTool } from '@modelcontextprotocol/client';
 import type { ToolContext } from '../../agent/agent.ts';
 import { TimeboxError } from '../../core/errors.ts';
 import { clip, quote, rootMessage } from '../../core/text.ts';
@@ -16,7 +9,7 @@ import { credentialsIn, environmentSecrets, noteSecrets, type Secret } from '../
 import { noteRemovedFromOutput, redact, redactJson } from '../../models/redact.ts';
 import { guardListener } from '../guard-listener.ts';
 import type { McpEndpoint, McpProgram } from './mcp-config.ts';
-import { EndpointTransport, ProgramTransport } from './transports.ts';
+import { EndpointTransport, httpStatusOf, ProgramTransport } from './transports.ts';
 
 const { version } = createRequire(import.meta.url)('timebox-agent/package.json') as { version: string };
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
@@ -55,7 +48,7 @@ export class ServerConnection {
     for (let cursor: string | undefined; !asked.has(cursor);) {
       asked.add(cursor);
       const page = await client
-        .request({ method: 'tools/list', params: { cursor } }, ListToolsResultSchema)
+        .request({ method: 'tools/list', params: { cursor } })
         .catch((error) => Promise.reject(this.#failure('did not list its tools', describeFailure(error, transport))));
       tools.push(...page.tools.filter(({ execution }) => execution?.taskSupport !== 'required'));
       cursor = page.nextCursor || undefined;
@@ -73,11 +66,14 @@ export class ServerConnection {
     let result: CallToolResult;
     try {
       const params = { name, arguments: input as Record<string, unknown> };
-      result = await client.request({ method: 'tools/call', params }, CallToolResultSchema, {
-        signal: abortSignal,
-        timeout: Math.min(context.callRemainingMs() + ABORT_LEAD_MS, LONGEST_TIMER_MS),
-        onprogress: () => context.reportProgress(),
-      });
+      result = await client.request(
+        { method: 'tools/call', params },
+        {
+          signal: abortSignal,
+          timeout: Math.min(context.callRemainingMs() + ABORT_LEAD_MS, LONGEST_TIMER_MS),
+          onprogress: () => context.reportProgress(),
+        },
+      );
     } catch (error) {
       abortSignal.throwIfAborted();
       if (mayRepeat && transport instanceof EndpointTransport && transport.lostSession(error)) {
@@ -162,7 +158,7 @@ function describeFailure(error: unknown, transport: Session['transport']): strin
     return `${outputLine(transport.ending ?? 'it did not answer in time')}.${output}`;
   }
   if (transport.ending) return `${transport.ending}.`;
-  const status = error instanceof StreamableHTTPError ? (error.code ?? 0) : 0;
+  const status = httpStatusOf(error);
   if (status === 401 || status === 403) return `it refused access (HTTP ${status}). Check the key in its "headers".`;
   if (status === 404 || status === 405)
     return `it gave HTTP ${status}. Check that "url" is its streamable HTTP address.`;

@@ -4,11 +4,16 @@ import { createRequire } from 'node:module';
 import { createInterface } from 'node:readline';
 import type { Readable } from 'node:stream';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { getDefaultEnvironment } from '@modelcontextprotocol/sdk/client/stdio.js';
-import { StreamableHTTPClientTransport, StreamableHTTPError } from '@modelcontextprotocol/sdk/client/streamableHttp.js';
-import { deserializeMessage, serializeMessage } from '@modelcontextprotocol/sdk/shared/stdio.js';
-import type { Transport } from '@modelcontextprotocol/sdk/shared/transport.js';
-import type { JSONRPCMessage } from '@modelcontextprotocol/sdk/types.js';
+import {
+  deserializeMessage,
+  InsufficientScopeError,
+  SdkHttpError,
+  serializeMessage,
+  StreamableHTTPClientTransport,
+  type JSONRPCMessage,
+  type Transport,
+} from '@modelcontextprotocol/client';
+import { getDefaultEnvironment } from '@modelcontextprotocol/client/stdio';
 import { withoutHttpTimeouts } from '../../models/send-request.ts';
 import type { McpEndpoint, McpProgram } from './mcp-config.ts';
 
@@ -144,7 +149,7 @@ export class EndpointTransport extends StreamableHTTPClientTransport {
 
   /** Whether a request was refused, unrun, for its session. The protocol says 404; the reference servers say 400. */
   lostSession(error: unknown): boolean {
-    return this.sessionId !== undefined && error instanceof StreamableHTTPError && [400, 404].includes(error.code ?? 0);
+    return this.sessionId !== undefined && [400, 404].includes(httpStatusOf(error));
   }
 
   override async close(): Promise<void> {
@@ -152,4 +157,10 @@ export class EndpointTransport extends StreamableHTTPClientTransport {
     await Promise.race([this.terminateSession().catch(() => {}), sleep(FAREWELL_MS, undefined, { ref: false })]);
     await super.close();
   }
+}
+
+/** The status with which a server refused a request, or 0 for any other error. */
+export function httpStatusOf(error: unknown): number {
+  if (error instanceof InsufficientScopeError) return 403;
+  return error instanceof SdkHttpError ? error.status : 0;
 }
