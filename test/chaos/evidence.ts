@@ -26,6 +26,8 @@ import type { filesIn } from './worker-parts.ts';
 /** With no fault left, a run past its deadline needs only a worker's attention. */
 const PATIENCE_MS = 120_000;
 const CONCURRENT_READS = 20;
+/** The longest that a run's last look in its record takes, and so how far from that look its log may put it. */
+const LAST_LOOK_MS = 5000;
 
 /** All that saw something of a campaign's runs. */
 export interface Witnesses {
@@ -103,7 +105,7 @@ function toldOf(label: Label, deadline: number, { waits, batches }: Callers): Ev
 }
 
 /** How a run ended, by Temporal's word and by its record's. */
-async function endingOf(label: Label, { client, runs, store }: Witnesses): Promise<Evidence['ending']> {
+async function endingOf(label: Label, { client, runs, store, injected }: Witnesses): Promise<Evidence['ending']> {
   try {
     return await client.withDeadline(Date.now() + PATIENCE_MS, async () => {
       const result: RunResult = await client.workflow.getHandle(label).result();
@@ -111,8 +113,12 @@ async function endingOf(label: Label, { client, runs, store }: Witnesses): Promi
       await awaitHooks(new RunSource(client, store, label));
       const log = await new RunRecord(store, label).readLog();
       const abandonedCalls = log.flatMap((event) => {
-        const isAbandoned = event.type === 'model_call_failed' || event.type === 'model_call_cut';
-        return isAbandoned && event.at < Date.parse(result.deadline!) ? event.call : [];
+        if (event.type !== 'model_call_failed' && event.type !== 'model_call_cut') return [];
+        const wasStoreFailing = injected.some(
+          ({ kind, from, to }) =>
+            kind === 'store fails' && from < event.at + LAST_LOOK_MS && event.at < to + LAST_LOOK_MS,
+        );
+        return event.at < Date.parse(result.deadline!) || wasStoreFailing ? event.call : [];
       });
       return {
         result,

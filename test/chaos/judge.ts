@@ -31,7 +31,10 @@ export interface Ending {
   terminalEvents: number;
   /** The run's own part of it. */
   transcript: Message[];
-  /** The model calls that the run gave up before its deadline, as when their worker was paused. */
+  /**
+   * The model calls whose replies the run had to do without: it gave them up before its deadline, as when their worker was
+   * paused, or the store was failing when it looked for them at its end.
+   */
   abandonedCalls: number[];
 }
 
@@ -100,20 +103,17 @@ export function judge(evidence: Evidence): string[] {
   return broken.filter((rule) => typeof rule === 'string').map((rule) => `${label} ${rule}`);
 }
 
-/** Each input has one result, which comes from a run of its own, and is not run again by a second call. */
+/** Each input has one result, which comes from a run of its own. A second call gives the same answers and drafts. */
 export function judgeBatch({ id, results, again }: BatchEvidence): string[] {
   if (typeof results === 'string') return [`${id} gave its caller no results: ${results}`];
   if (typeof again === 'string') return [`${id} gave no results to a second call: ${again}`];
   return Array.from({ length: BATCH_INPUTS }).flatMap((_, index) => {
     const own = results.filter((result) => result.index === index);
     if (own.length !== 1) return `${id} gave input ${index + 1} ${own.length} results`;
-    const { run } = own[0]!;
-    if (run === null) return [];
-    const { runId } = run;
-    if (inputOf(id, runId) !== index) return `${id} gave input ${index + 1} the result of ${runId}`;
-    // While Temporal is down, nothing can be read of a run that no worker has begun.
-    const isSame = again[index]?.run?.runId === runId || (again[index]?.reason === 'not_started' && run.steps === 0);
-    return isSame ? [] : `${id} gave input ${index + 1} another result the second time`;
+    const { run, kind } = own[0]!;
+    if (run && inputOf(id, run.runId) !== index) return `${id} gave input ${index + 1} the result of ${run.runId}`;
+    const isKept = kind === 'none' || again[index]?.run?.runId === run?.runId;
+    return isKept ? [] : `${id} gave input ${index + 1} another result the second time`;
   });
 }
 

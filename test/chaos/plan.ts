@@ -28,7 +28,7 @@ export function pick<Option>(options: readonly Option[], ...key: unknown[]) {
  * Every campaign opens with these, which leave nothing to chance. Each is where one planted fault is sure to show.
  *
  * - `crash`: a tool kills its worker just after its effect.
- * - `fragments`: the answer is cut by the output limit, then dropped, then ended with no finish reason, and then whole.
+ * - `fragments`: the answer stops half way in each of the ways that it can, and then comes whole.
  * - `draft`: the provider refuses the run for good once it has written a draft.
  * - `overload`: the first request gets a 503.
  * - `silence`: the model never answers.
@@ -50,7 +50,7 @@ export const isChild = (label: Label) => label.includes(':');
 export const isOfBatch = (label: Label) => label.includes('-batch');
 export const setPieceOf = (label: Label) => SET_PIECES.find((name) => label.split('-')[2] === name);
 
-/** The ids of the runs from `from` up to `to`. Every twentieth is followed by the id of a batch. */
+/** The ids of the runs from `from` up to `to`. Among every twenty there is also the id of a batch. */
 export function jobsOf(seed: number, from: number, to: number): Label[] {
   const indexes = Array.from({ length: to - from }, (_, offset) => from + offset);
   return indexes.flatMap((index) => {

@@ -8,7 +8,7 @@ import { startScriptedProvider, type Message, type ScriptedRequest, type Turn } 
 import { callsOf, chance, pick, setPieceOf, type Label } from './plan.ts';
 
 /** The ways in which a text stops half way. */
-export const FRAGMENTS = {
+const FRAGMENTS = {
   'cut by the output limit': { finishReason: 'length' },
   'dropped stream': { end: 'drop' },
   'no finish reason': { end: 'early' },
@@ -16,6 +16,7 @@ export const FRAGMENTS = {
   'stalled stream': { end: 'hang' },
 } satisfies Record<string, Turn>;
 type Fragment = keyof typeof FRAGMENTS;
+export const FRAGMENT_KINDS = Object.keys(FRAGMENTS) as [Fragment, ...Fragment[]];
 
 export const RETRY_AFTER_MS = 1000;
 const TOO_MANY: Turn = { status: 429, headers: { 'retry-after': String(RETRY_AFTER_MS / 1000) } };
@@ -76,6 +77,7 @@ export async function startProvider() {
     if (outage === 'refused') await once(listener.listen(relay.port, '127.0.0.1'), 'listening');
     if (next === 'refused') {
       listener.close();
+      // This drops the connections that are open.
       relay.set('pass');
     }
     outage = next;
@@ -127,7 +129,7 @@ function piecesIn(messages: Message[]) {
 /** One request in six goes wrong, and one in three of those for an answer or a draft. */
 function drawMishap(key: unknown[], isAnswer: boolean): Turn | Fragment | undefined {
   if (chance(...key, 'mishap') >= (isAnswer ? 1 / 3 : 1 / 6)) return undefined;
-  const [cut, ...broken] = Object.keys(FRAGMENTS) as [Fragment, ...Fragment[]];
+  const [cut, ...broken] = FRAGMENT_KINDS;
   return pick([...ERRORS, ...broken, ...(isAnswer ? [cut, cut, cut] : [])], ...key, 'kind');
 }
 
@@ -135,7 +137,7 @@ function setMishap({ label, isDraft, messages }: Exchange, earlier: Exchange[]):
   const served = earlier.filter(({ isInOutage }) => !isInOutage).length;
   switch (setPieceOf(label)) {
     case 'fragments':
-      return (['cut by the output limit', 'dropped stream', 'no finish reason'] as const)[served];
+      return FRAGMENT_KINDS[served];
     case 'draft':
       return !isDraft && messages.some(({ role }) => role === 'tool') ? { status: 400 } : undefined;
     case 'overload':

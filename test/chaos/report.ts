@@ -5,7 +5,7 @@ import type { Witnesses } from './evidence.ts';
 import { FAULT_KINDS } from './faults.ts';
 import { draftOwed, type Evidence } from './judge.ts';
 import { isChild, isOfBatch } from './plan.ts';
-import { FRAGMENTS } from './provider.ts';
+import { FRAGMENT_KINDS } from './provider.ts';
 
 type Counts = Record<string, number>;
 
@@ -39,9 +39,10 @@ export function reportOf(evidence: Evidence[], { callers, provider, injected, fi
     Judged: {
       'answers checked': count(results, ({ status }) => status === 'completed'),
       ...Object.fromEntries(
-        Object.keys(FRAGMENTS)
-          .slice(0, 3)
-          .map((kind) => [`fragments sent: ${kind}`, count(exchanges, ({ fragment }) => fragment === kind)]),
+        FRAGMENT_KINDS.map((kind) => [
+          `fragments sent: ${kind}`,
+          count(exchanges, ({ fragment }) => fragment === kind),
+        ]),
       ),
       'fragments sent in all': count(exchanges, ({ fragment }) => fragment !== undefined),
       'drafts stored': evidence.flatMap(({ drafts }) => drafts).length,
