@@ -7,6 +7,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     globalSetup: 'test/support/global-setup.ts',
+    setupFiles: 'test/support/each-file.ts',
+    isolate: false,
     env: { NO_PROXY, no_proxy: NO_PROXY },
     testTimeout: 120_000,
     hookTimeout: 120_000,

@@ -1,17 +1,12 @@
-import { afterAll, beforeAll, beforeEach, expect, inject, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { z } from 'zod';
 import { defineAgent, defineTool, subAgent, type Agent } from '../../src/index.ts';
 import { researchAgent, type ResearchOptions } from '../../src/research/index.ts';
-import { scriptedModel, startTestEnvironment, startTestServer } from '../../src/testing/index.ts';
-import type { ScriptedModel, ScriptedRequest, ScriptedTurn, TestServer } from '../../src/testing/index.ts';
-import { sentIn } from '../support/skipped-time.ts';
+import { scriptedModel } from '../../src/testing/index.ts';
+import type { ScriptedModel, ScriptedRequest, ScriptedTurn } from '../../src/testing/index.ts';
+import { sentIn, useTestEnvironments } from '../support/skipped-time.ts';
 
-let server: TestServer | undefined;
-beforeAll(async () => {
-  if (inject('canSkipTime')) server = await startTestServer();
-});
-beforeEach(({ skip }) => skip(server === undefined, 'The time-skipping test server could not be had.'));
-afterAll(() => server?.close());
+const startEnvironment = useTestEnvironments();
 
 const lookUp = defineTool({
   inputSchema: z.object({ city: z.string() }),
@@ -81,7 +76,7 @@ function scriptedTeam(plays: Partial<Record<Role, Play>> = {}, window = Infinity
 
 async function research(model: ScriptedModel, options: ResearchOptions = {}, prompt = 'Which have rivers?') {
   const agent = researchAgent({ model, budgetMs: 20 * 60_000, tools: { lookUp }, ...options });
-  await using env = await startTestEnvironment({ agents: [agent], server });
+  await using env = await startEnvironment({ agents: [agent] });
   const run = await env.start(agent, { prompt, budget: '20m' });
   const result = await run.result();
   return { ...result, phases: result.toolCalls.map(({ name }) => name).join(' ') };
@@ -157,7 +152,7 @@ test('two research agents that are sub-agents of one run each keep their own age
   const asking = ['Oslo', 'Rome'].map((city) => call('ask', { prompt: `About ${city}` }));
   const top = scriptedModel([{ toolCalls: asking }, { text: 'Done.' }]);
   const agent = defineAgent({ name: 'top', model: top, tools: { ask } });
-  await using env = await startTestEnvironment({ agents: [agent], server });
+  await using env = await startEnvironment({ agents: [agent] });
   await (await env.start(agent, { prompt: 'Go.', budget: '60m' })).result();
 
   const given = model.requests
@@ -270,7 +265,7 @@ test('a run that began with three phases and no rounds finishes with this agent,
     .phases!.filter(({ rounds }) => rounds !== 'later')
     .map((phase) => ({ ...phase, rounds: undefined }));
   const agents = [{ ...agent, phases, repeat: undefined, reminder: undefined } as unknown as Agent];
-  await using env = await startTestEnvironment({ agents, server, outages: true });
+  await using env = await startEnvironment({ agents, outages: true });
   const run = await env.start(agents[0]!, { prompt: 'Which have rivers?', budget: '20m' });
   await env.sleep('15s');
   await env.stopWorker();

@@ -8,10 +8,12 @@ import { inject, onTestFinished } from 'vitest';
 import { addOwnWorker } from '../../src/client/own-workers.ts';
 import { directoryStore, TimeboxClient, type Agent } from '../../src/index.ts';
 import { createWorker, installQuietRuntime, type CreateWorkerOptions } from '../../src/worker/create-worker.ts';
+import { withoutWorkflowThreads } from './threadless-workers.ts';
 
 /** A client on a real dev server, with a task queue and a store of its own. It all ends with the test. */
 export async function startHarness({ address = inject('temporalAddress') } = {}) {
   installQuietRuntime();
+  withoutWorkflowThreads();
   const directory = await mkdtemp(join(tmpdir(), 'timebox-store-'));
   const store = directoryStore(directory);
   const taskQueue = randomUUID();

@@ -1,10 +1,12 @@
 import { optionalTsToMs } from '@temporalio/common';
-import { afterAll, beforeAll, beforeEach, expect, inject, onTestFinished } from 'vitest';
+import { beforeEach, expect, inject, onTestFinished } from 'vitest';
 import { z } from 'zod';
 import { defineAgent, defineTool, type Agent, type RunHandle, type RunOptions } from '../../src/index.ts';
+import { listProcesses } from '../../src/local-server/processes.ts';
 import { scriptedModel, startTestEnvironment, startTestServer } from '../../src/testing/index.ts';
-import type { Script, TestEnvironment, TestServer } from '../../src/testing/index.ts';
+import type { Script, TestEnvironment, TestEnvironmentOptions, TestServer } from '../../src/testing/index.ts';
 import { eventsOf } from './events-of.ts';
+import { withoutWorkflowThreads } from './threadless-workers.ts';
 
 export const MINUTE = 60_000;
 
@@ -26,20 +28,39 @@ export const working = (...lengths: number[]) => ({
   toolCalls: lengths.map((minutes) => ({ name: 'work', input: { minutes } })),
 });
 
-/** Gives a file's tests one server, and each of them an environment on it with one scripted agent. */
-export function useSkippedTime() {
-  let server: TestServer | undefined;
-  beforeAll(async () => {
-    if (inject('canSkipTime')) server = await startTestServer();
-  });
-  beforeEach(({ skip }) => skip(server === undefined, 'The time-skipping test server could not be had.'));
-  afterAll(() => server?.close());
+/** Modules are loaded anew for each file, so the server that outlasts them is kept on the process. */
+const kept = process as { testServer?: Promise<TestServer> };
 
+/** Gives a file's tests the way to start an environment on this process's time-skipping server. */
+export function useTestEnvironments() {
+  beforeEach(({ skip }) => skip(!inject('canSkipTime'), 'The time-skipping test server could not be had.'));
+  return async (options: Omit<TestEnvironmentOptions, 'server'>) => {
+    withoutWorkflowThreads();
+    const env = await startTestEnvironment({ ...options, server: await (kept.testServer ??= startKeptServer()) });
+    onTestFinished(() => env.close());
+    return env;
+  };
+}
+
+/** Vitest ends the process with SIGTERM, which the server would outlive. */
+async function startKeptServer() {
+  const server = await startTestServer();
+  const own = (await listProcesses()).filter(({ command }) =>
+    command.endsWith(` ${server.temporal.address.split(':')[1]}`),
+  );
+  process.once('SIGTERM', () => {
+    for (const { pid } of [...own, process]) process.kill(pid, 'SIGKILL');
+  });
+  return server;
+}
+
+/** The same, for an environment with one scripted agent. */
+export function useSkippedTime() {
+  const startEnvironment = useTestEnvironments();
   return async (script: Script, { outages, ...settings }: Partial<Agent> & { outages?: boolean } = {}) => {
     const model = scriptedModel(script);
     const agent = defineAgent({ name: 'scripted', model, tools: { work }, modelTimeout: '60 days', ...settings });
-    const env = await startTestEnvironment({ agents: [agent], server, outages });
-    onTestFinished(() => env.close());
+    const env = await startEnvironment({ agents: [agent], outages });
     const start = (options: Partial<RunOptions> = {}) => env.start(agent, { prompt: 'Go.', budget: '90m', ...options });
     return { env, model, start };
   };
