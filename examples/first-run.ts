@@ -44,6 +44,10 @@ await execute(
   withRunFlags(createProgram('npm start --'))
     .description(`Research a question over this project's docs, or your own --files, within ${BUDGET} by default.`)
     .argument('[question]', 'what to find out, in quotes, or - to read it from stdin')
+    .addHelpText(
+      'after',
+      '\nExample:\n  npm start -- "What did we decide?" --files notes --budget 2m --model openai:gpt-5',
+    )
     .action(async (argument: string | undefined, flags: RunFlags) => {
       const question = (await readPrompt(argument, flags.promptFile)) ?? QUESTION;
       const hasOwnSources = flags.agent || flags.mcp || flags.web || flags.allowHost;

@@ -7,6 +7,8 @@ import { EXIT, exitCodeOfError } from './output/exit-codes.ts';
 import { flushOutput, note, writeAboveFooter } from './output/terminal.ts';
 import { describeUnknownWord } from './suggestions.ts';
 
+const EXCESS_ARGUMENTS_FIX = ' Put a text with spaces in quotes, and give no value to a flag that takes none.';
+
 /** A command that refuses a flag or a subcommand that it does not have, and suggests the near one. */
 class SuggestingCommand extends Command {
   override createCommand(name?: string): Command {
@@ -22,9 +24,12 @@ class SuggestingCommand extends Command {
 
 /** A program whose usage errors, and those of its subcommands, are one line. */
 export function createProgram(name: string): Command {
-  return new SuggestingCommand(name)
-    .exitOverride()
-    .configureOutput({ outputError: (message) => note(message.replace(/^error:/, 'timebox:')) });
+  return new SuggestingCommand(name).exitOverride().configureOutput({
+    outputError(message) {
+      const fix = message.startsWith('error: too many arguments') ? EXCESS_ARGUMENTS_FIX : '';
+      note(message.replace(/^error:/, 'timebox:').trimEnd() + fix);
+    },
+  });
 }
 
 /**

@@ -94,6 +94,7 @@ function startShell(commands: string, cwd: string) {
   const script = commands.replaceAll(/^npx (\w+)/gm, (_, name: string) => `"${process.execPath}" "${PROGRAMS[name]}"`);
   const env = {
     ...process.env,
+    npm_lifecycle_event: 'npx',
     TEMPORAL_ADDRESS: inject('temporalAddress'),
     TIMEBOX_HOME: join(cwd, 'home'),
     TIMEBOX_STORE: '',

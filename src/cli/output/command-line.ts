@@ -1,8 +1,8 @@
 import { fileURLToPath } from 'node:url';
 
-/** A command about a run, ready to paste into a shell. */
+/** A command about a run, ready to paste into a shell. `command` may have flags after its name. */
 export function commandLine(command: string, id: string, ...rest: string[]): string {
-  return commandWords(command, ...(id.startsWith('-') ? ['--'] : []), id, ...rest);
+  return commandWords(...command.split(' '), ...(id.startsWith('-') ? ['--'] : []), id, ...rest);
 }
 
 /** Any command of ours, ready to paste into a shell. */
@@ -10,10 +10,11 @@ export function commandWords(...words: string[]): string {
   return [...programWords(), ...words].map(shellWord).join(' ');
 }
 
-/** Under `npm start` there is no `timebox` on the user's PATH. */
+/** Someone who came by `npm start` or `npx` has no `timebox` on their PATH. */
 function programWords(): string[] {
-  const isFirstRun = process.env.npm_lifecycle_event === 'start';
-  return isFirstRun ? ['node', fileURLToPath(new URL('../main.js', import.meta.url))] : ['timebox'];
+  const cameBy = process.env.npm_lifecycle_event;
+  if (cameBy === 'start') return ['node', fileURLToPath(new URL('../main.js', import.meta.url))];
+  return cameBy === 'npx' ? ['npx', 'timebox'] : ['timebox'];
 }
 
 export function shellWord(word: string): string {

@@ -28,7 +28,9 @@ export function showResult(result: RunResult<unknown>, json = false): void {
   if (result.provisional) note(`This result is provisional: ${describeProvisional(result)}`);
   if (status !== 'completed')
     note(`${describeText(result)} To see the work so far: ${commandLine('transcript', runId)}`);
-  if (status === 'interrupted') note(`To go on from it: ${commandLine('resume', runId)}`);
+  // A resumed run has no deadline unless it is given one, so the hint for a run that had a deadline gives one.
+  const resume = commandLine(result.deadline ? 'resume --budget 10m' : 'resume', runId);
+  if (status === 'interrupted') note(`To go on from it: ${resume}`);
 
   process.exitCode = exitCodeOfResult(result);
   const text = printableText(result);
