@@ -244,7 +244,7 @@ test('an id that is used again behind the back of the index is listed and pruned
   expect(await runs.list({ search: 'latter' })).toMatchObject([{ runId: 'again', prompt: 'Latter.' }]);
 });
 
-test('every released record is found by the words of its prompt', async () => {
+test("every fixture's record is found by the words of its prompt", async () => {
   const { runs, store } = await oldRuns([]);
   const fixtures = readFixtures().filter(([name]) => !name.includes('in-flight'));
   for (const [, fixture] of fixtures) await restore(fixture, store);
@@ -254,7 +254,12 @@ test('every released record is found by the words of its prompt', async () => {
     const { agent, startedAt } = status;
     const until = new Date(Date.parse(startedAt) + 1);
     expect(await runs.list({ search: prompt, agent, status: status.status, since: startedAt, until })).toMatchObject([
-      { runId: status.runId, output: status.output, labels: {}, prompt: prompt ?? null },
+      {
+        runId: status.runId,
+        output: status.output,
+        labels: status.labels ?? {},
+        prompt: status.prompt ?? prompt ?? null,
+      },
     ]);
   }
 });
