@@ -26,10 +26,20 @@ async function load(): Promise<WorkflowBundle> {
       preloadModules: [workflowsPath],
       logger: new DefaultLogger('ERROR'),
     });
-    await writeFile(join(directory, 'bundle.js'), code, { flush: true });
+    await writeFile(join(directory, 'bundle.js'), entry === 'index' ? code : withEmptySourceMap(code), { flush: true });
     return join(directory, 'bundle.js');
   });
   return { code: await readFile(codePath, 'utf8') };
+}
+
+/**
+ * The source map is two thirds of the bundle, and each worker decodes it and encodes it again as it starts. It is of no use
+ * to `own-bundle`, whose errors have no stacks. The SDK refuses a bundle with no map at all.
+ */
+function withEmptySourceMap(code: string): string {
+  const map = { version: 3, file: 'workflow-bundle.js', sources: [], names: [], mappings: '' };
+  const comment = '//# sourceMappingURL=data:';
+  return `${code.slice(0, code.lastIndexOf(comment))}${comment}application/json;base64,${btoa(JSON.stringify(map))}`;
 }
 
 async function fingerprint(dist: string): Promise<string> {
