@@ -5,12 +5,15 @@ const NO_PROXY = `${process.env.no_proxy ?? process.env.NO_PROXY ?? ''},localhos
 
 /** These start many processes or a browser, sit out an outage in real time, or fill a size limit. */
 const SLOW = [
-  'test/cli/!(help|progress|prompt|run|warnings).test.ts',
+  'test/cli/!(help|progress|run).test.ts',
   'test/client/outages.test.ts',
   'test/crashes/*.test.ts',
   'test/examples/{batch,examples,tutorial}.test.ts',
   'test/host/{delivery,take-over}.test.ts',
-  'test/http/page/*.test.ts',
+  'test/http/**/*.test.ts',
+  'test/package/lazy-loading.test.ts',
+  'test/research/report-html.test.ts',
+  'test/runs/size.test.ts',
   'test/store/s3.test.ts',
 ];
 /** These need the npm registry and the git history. */
@@ -20,9 +23,9 @@ const ALL = ['test/**/*.test.ts'];
 /** By vitest's `--mode`. With none, it is `test`, which runs any file but the release's. */
 const MODES = {
   test: { include: ALL, exclude: [...defaultExclude, ...RELEASE] },
-  quick: { include: ALL, exclude: [...defaultExclude, ...RELEASE, ...SLOW] },
+  quick: { include: ALL, exclude: [...defaultExclude, ...RELEASE, ...SLOW], maxWorkers: 5 },
   slow: { include: SLOW },
-  release: { include: RELEASE, globalSetup: 'test/release/build-release.ts', testTimeout: 240_000, maxWorkers: 2 },
+  release: { include: RELEASE, globalSetup: 'test/release/build-release.ts', testTimeout: 240_000 },
 };
 
 export default defineConfig(({ mode }) => ({
@@ -34,7 +37,8 @@ export default defineConfig(({ mode }) => ({
     env: { NO_PROXY, no_proxy: NO_PROXY, npm_lifecycle_event: 'test' },
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 4,
+    maxWorkers: 3,
+    execArgv: ['--max-semi-space-size=64'],
     ...MODES[mode as keyof typeof MODES],
   },
 }));

@@ -48,9 +48,8 @@ async function startKeptServer() {
   const own = (await listProcesses()).filter(({ command }) =>
     command.endsWith(` ${server.temporal.address.split(':')[1]}`),
   );
-  process.once('SIGTERM', () => {
-    for (const { pid } of [...own, process]) process.kill(pid, 'SIGKILL');
-  });
+  const killServer = () => own.forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
+  process.once('exit', killServer).once('SIGTERM', () => (killServer(), process.kill(process.pid, 'SIGKILL')));
   return server;
 }
 
