@@ -1,7 +1,7 @@
-import { ApplicationFailure, proxyLocalActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
+import { ApplicationFailure, patched, proxyLocalActivities, upsertMemo, workflowInfo } from '@temporalio/workflow';
 import type { Activities } from '../src/contract/activities.ts';
 import { MEMO_FIELD, type RunMemo } from '../src/contract/names.ts';
-import { checkRunInput, settingsOf, type RunInput } from '../src/contract/run-input.ts';
+import { checkRunInput, checkSettings, reserveFits, settingsOf, type RunInput } from '../src/contract/run-input.ts';
 import { timeLeft } from '../src/core/budget.ts';
 import { inheritPolicy } from '../src/core/children.ts';
 import type { EventOf, Lineage, LogEvent, LogTail } from '../src/core/events.ts';
@@ -107,7 +107,11 @@ function openLocally<Value>(
 
 function deadlineOrFail(input: RunInput, startedAt: number): number | null {
   try {
-    return checkRunInput(input, startedAt);
+    const deadline = checkRunInput(input, startedAt);
+    // The first release also refused a reserve that had stopped fitting on its way here, and those histories must replay.
+    const leftMs = deadline !== null && deadline > startedAt ? deadline - startedAt : Infinity;
+    if (!reserveFits(input, leftMs) && !patched('late-reserve')) checkSettings(input, leftMs);
+    return deadline;
   } catch (error) {
     // Any other kind of error would fail only the workflow task, which Temporal retries for ever.
     throw ApplicationFailure.nonRetryable(rootMessage(error), 'invalid_input');

@@ -88,10 +88,14 @@ export function checkRunInput(input: RunInput, startedAt: number): number | null
 
 /** Checks the settings of a run that has `budgetMs` to its deadline. */
 export function checkSettings(input: RunInput, budgetMs: number): void {
-  const { reserve } = settingsOf(input);
-  if (typeof reserve === 'number' && reserve >= budgetMs) {
+  if (!reserveFits(input, budgetMs)) {
     throw invalidInput(`reserve ${quote(input.reserve)} leaves no time for work. Make it shorter than the budget.`);
   }
+}
+
+export function reserveFits(input: RunInput, budgetMs: number): boolean {
+  const { reserve } = settingsOf(input);
+  return typeof reserve !== 'number' || reserve < budgetMs;
 }
 
 export function settingsOf({ reserve, countdown, draft }: RunInput): RunSettings {

@@ -1,6 +1,8 @@
 import { randomUUID } from 'node:crypto';
+import { Worker } from '@temporalio/worker';
 import { expect, inject, onTestFinished, test } from 'vitest';
 import { TimeboxClient } from '../../src/index.ts';
+import { workflowBundle } from '../../src/worker/workflow-bundle.ts';
 import { startHarness } from '../support/harness.ts';
 import { startRelay } from '../support/relay.ts';
 import { startScriptedProvider } from '../support/scripted-provider.ts';
@@ -16,6 +18,24 @@ test('a start that reaches Temporal with less time left than its reserve answers
   const workflowId = randomUUID();
   await client.workflow.start('agentRun', { workflowId, taskQueue, args: [{ agent: 'a', ...options }] });
   expect(await runs.get(workflowId).result()).toMatchObject({ status: 'completed', output: 'Done.', forced: true });
+});
+
+test('a history in which the first release refused such a start still replays', async () => {
+  await using provider = await startScriptedProvider([]);
+  const { client, taskQueue, startWorker } = await startHarness();
+  await startWorker([{ name: 'a', model: provider.model() }]);
+  // With a budget the workflow still fails in its first task, as the release's did with a deadline.
+  const input = { agent: 'a', prompt: 'Go.', reserve: '2h' };
+  const workflowId = randomUUID();
+  const handle = await client.workflow.start('agentRun', { workflowId, taskQueue, args: [{ ...input, budget: '1h' }] });
+  await expect(handle.result()).rejects.toMatchObject({ cause: { type: 'invalid_input' } });
+
+  const history = await handle.fetchHistory();
+  const deadline = new Date(Date.now() + 3_600_000).toISOString();
+  const [payload] = history.events![0]!.workflowExecutionStartedEventAttributes!.input!.payloads!;
+  payload!.data = Buffer.from(JSON.stringify({ ...input, deadline }));
+  const replaying = Worker.runReplayHistory({ workflowBundle: await workflowBundle() }, history, workflowId);
+  await expect(replaying).resolves.toBeUndefined();
 });
 
 test('a batch that is called again while Temporal is down gives the results that its store has', async () => {
