@@ -46,7 +46,7 @@ export function useTestEnvironments() {
 async function startKeptServer() {
   const server = await startTestServer();
   const own = (await listProcesses()).filter(({ command }) =>
-    command.endsWith(` ${server.temporal.address.split(':')[1]}`),
+    new RegExp(`test-?server.* ${server.temporal.address.split(':')[1]}$`).test(command),
   );
   const killServer = () => own.forEach(({ pid }) => process.kill(pid, 'SIGKILL'));
   process.once('exit', killServer).once('SIGTERM', () => (killServer(), process.kill(process.pid, 'SIGKILL')));

@@ -13,7 +13,9 @@ export function commandWords(...words: string[]): string {
 /** Someone who came by `npm start` or `npx` has no `timebox` on their PATH. */
 function programWords(): string[] {
   const cameBy = process.env.npm_lifecycle_event;
-  if (cameBy === 'start') return ['node', fileURLToPath(new URL('../main.js', import.meta.url))];
+  // From npx's own cache, `npx timebox` would look for another package of that name in the registry.
+  if (cameBy === 'start' || process.argv[1]?.includes('_npx'))
+    return ['node', fileURLToPath(new URL('../main.js', import.meta.url))];
   return cameBy === 'npx' ? ['npx', 'timebox'] : ['timebox'];
 }
 

@@ -1,7 +1,7 @@
 import { addAbortListener } from 'node:events';
 import { createRequire } from 'node:module';
 import { stripVTControlCharacters } from 'node:util';
-import { Client, type CallToolResult, type Tool as ListedTool } from '@modelcontextprotocol/client';
+import { Client, ProtocolError, type CallToolResult, type Tool as ListedTool } from '@modelcontextprotocol/client';
 import type { ToolContext } from '../../agent/agent.ts';
 import { TimeboxError } from '../../core/errors.ts';
 import { clip, quote, rootMessage } from '../../core/text.ts';
@@ -150,8 +150,10 @@ const SHOWN_LINES = 5;
 /** Why a request failed, in one line without keys. */
 function describeFailure(error: unknown, transport: Session['transport']): string {
   const outputLine = (text: string, length?: number): string => plainLine(text, length, noteRemovedFromOutput);
+  // A server's own message may be terse or empty, and its code then tells bad arguments from an internal error.
+  const message = error instanceof ProtocolError ? `MCP error ${error.code}: ${error.message}` : rootMessage(error);
   if (transport instanceof ProgramTransport) {
-    if (!transport.ending && !/Request timed out/.test(rootMessage(error))) return outputLine(rootMessage(error));
+    if (!transport.ending && !/Request timed out/.test(message)) return outputLine(message);
     const lines = transport.lastLines.filter((line) => !TRACE_LINE.test(line)).slice(-SHOWN_LINES);
     const output =
       lines.length > 0 ? ` Its last output: ${lines.map((line) => outputLine(line, 200)).join(' | ')}` : '';
@@ -162,7 +164,7 @@ function describeFailure(error: unknown, transport: Session['transport']): strin
   if (status === 401 || status === 403) return `it refused access (HTTP ${status}). Check the key in its "headers".`;
   if (status === 404 || status === 405)
     return `it gave HTTP ${status}. Check that "url" is its streamable HTTP address.`;
-  return outputLine(`${status > 0 ? `HTTP ${status}. ` : ''}${rootMessage(error) || 'it cannot be reached'}`);
+  return outputLine(`${status > 0 ? `HTTP ${status}. ` : ''}${message || 'it cannot be reached'}`);
 }
 
 /**

@@ -21,6 +21,11 @@ test("a program's message past the limit fails its call, and the next call start
   expect(await call(tools.odd__reply, { length: 3 })).toBe('xxx');
 });
 
+test("a server's terse error is given with its code", async () => {
+  const { tools } = await connect({ odd: odd() });
+  await expect(call(tools.odd__reply, { errorCode: -32602 })).rejects.toThrow('MCP error -32602: bad');
+});
+
 test.each(['application/json', 'text/event-stream'])('a response of %s past the limit fails its call', async (type) => {
   const server = createServer(async (request, response) => {
     if (request.method !== 'POST') return response.writeHead(405).end();

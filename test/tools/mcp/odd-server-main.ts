@@ -21,6 +21,7 @@ server.setRequestHandler(CallToolRequestSchema, async ({ params }, { signal, sen
     case 'pid':
       return say(String(process.pid));
     case 'reply':
+      if (params.arguments!.errorCode) throw Object.assign(new Error('bad'), { code: params.arguments!.errorCode });
       return params.arguments!.length ? say('x'.repeat(Number(params.arguments!.length))) : params.arguments!;
     case 'hang': {
       const notice = {
