@@ -4,7 +4,7 @@ import { AFTER_RUN_WORKFLOW, afterRunId } from '../contract/names.ts';
 import { rootRunId } from '../core/children.ts';
 import type { RunStatus } from '../core/run-status.ts';
 import { readDescendants } from '../store/read-run.ts';
-import { describeWorkflow, isOpen, type Description } from './run-description.ts';
+import { describeWorkflow, isOpen, listReadableWorkflows, type Description } from './run-description.ts';
 import type { RunSource } from './run-source.ts';
 import { isTemporalError } from './temporal-errors.ts';
 
@@ -64,7 +64,7 @@ export async function hasHooksLeft({ client, record, runId }: RunSource): Promis
 export async function listRunsWithHooksLeft(client: Client): Promise<string[]> {
   const ids = new Set<string>();
   const query = `WorkflowType = "${AFTER_RUN_WORKFLOW}" AND ExecutionStatus = "Running"`;
-  for await (const { workflowId } of client.workflow.list({ query })) {
+  for await (const { workflowId } of listReadableWorkflows(client, query)) {
     ids.add(rootRunId(workflowId.slice(0, -afterRunId('').length)));
   }
   return [...ids];

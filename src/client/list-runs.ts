@@ -1,5 +1,4 @@
 import type { Client } from '@temporalio/client';
-import { tsToDate } from '@temporalio/common/time';
 import pLimit from 'p-limit';
 import { HOST_QUEUE, MEMO_FIELD, RUN_WORKFLOW } from '../contract/names.ts';
 import { hasPassed } from '../core/budget.ts';
@@ -15,8 +14,8 @@ import { parseCursor, type ListPosition, type ListQuery } from './list-options.t
 import { isUnreachable, SILENCE_MS, whileReachable } from './reach-server.ts';
 import {
   boundsOf,
-  decodePayload,
   isOpen,
+  listReadableWorkflows,
   memoOf,
   eventsFromInput,
   eventsFromMemo,
@@ -105,30 +104,18 @@ async function listIfReachable(client: Client, index: RunIndex): Promise<Workflo
   }
 }
 
-/**
- * The client's own `list` throws at a memo that it cannot decode. Such a run belongs to an application with another
- * codec in the same namespace, and must not hide this one's runs.
- */
 async function listWorkflows(client: Client): Promise<Workflows> {
   const workflows: Workflows = new Map();
-  const { namespace } = client.options;
   const query = `WorkflowType = "${RUN_WORKFLOW}" AND (ExecutionStatus = "Running" OR ExecutionStatus = "Terminated")`;
-  let nextPageToken: Uint8Array | undefined;
-  do {
-    const page = await client.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken });
-    for (const { execution, memo: encoded, closeTime, ...listed } of page.executions) {
-      const [workflowId, runId, startTime] = [execution!.workflowId!, execution!.runId!, tsToDate(listed.startTime!)];
-      const payload = encoded?.fields?.[MEMO_FIELD];
-      const ours = payload && (await decodePayload(client, payload).catch(() => null));
-      if (ours === null || isChildId(workflowId) || (workflows.get(workflowId)?.startTime ?? 0) > startTime) continue;
-      // A run that a host started never gets `startedAt` in its memo, though a worker has had it from the start. It is
-      // added here, so that the run is not taken for one that no worker saw.
-      const started = HOST_QUEUE.test(listed.taskQueue ?? '') && closeTime ? { startedAt: startTime.getTime() } : {};
-      const memo = { [MEMO_FIELD]: ours && { ...started, ...ours } };
-      workflows.set(workflowId, { workflowId, runId, startTime, memo, isRunning: !closeTime });
-    }
-    nextPageToken = page.nextPageToken;
-  } while (nextPageToken.length > 0);
+  for await (const { taskQueue, ...workflow } of listReadableWorkflows(client, query)) {
+    const { workflowId, startTime, isRunning } = workflow;
+    if (isChildId(workflowId) || (workflows.get(workflowId)?.startTime ?? 0) > startTime) continue;
+    // A run that a host started never gets `startedAt` in its memo, though a worker has had it from the start. It is
+    // added here, so that the run is not taken for one that no worker saw.
+    const started = HOST_QUEUE.test(taskQueue) && !isRunning ? { startedAt: startTime.getTime() } : {};
+    const ours = workflow.memo?.[MEMO_FIELD];
+    workflows.set(workflowId, { ...workflow, memo: { [MEMO_FIELD]: ours && { ...started, ...ours } } });
+  }
   return workflows;
 }
 

@@ -1,5 +1,5 @@
 import type { Client } from '@temporalio/client';
-import { AFTER_RUN_WORKFLOW, afterRunId, MEMO_FIELD, RUN_WORKFLOW, type RunMemo } from '../contract/names.ts';
+import { AFTER_RUN_WORKFLOW, afterRunId, RUN_WORKFLOW } from '../contract/names.ts';
 import { isChildId, rootRunId } from '../core/children.ts';
 import { invalidInput } from '../core/errors.ts';
 import { quote } from '../core/text.ts';
@@ -7,7 +7,7 @@ import { unlessDamaged } from '../store/folder.ts';
 import { RunIndex } from '../store/run-index.ts';
 import { RunRecord } from '../store/run-record.ts';
 import type { Store } from '../store/store.ts';
-import { describeWorkflow, isOpen, type Description } from './run-description.ts';
+import { describeWorkflow, isOpen, listReadableWorkflows, memoOf, type Description } from './run-description.ts';
 import { RunStateError, unknownRun } from './run-errors.ts';
 import { RunSource } from './run-source.ts';
 
@@ -86,8 +86,8 @@ async function removeFamily(root: RunSource, children: string[], awaited: Map<st
 async function runsAwaitingCopy(client: Client, store: Store): Promise<Map<string, string>> {
   const awaited = new Map<string, string>();
   const query = `WorkflowType = "${RUN_WORKFLOW}" AND ExecutionStatus = "Running"`;
-  for await (const { workflowId, memo } of client.workflow.list({ query })) {
-    const { resumes } = (memo?.[MEMO_FIELD] ?? {}) as Partial<RunMemo>;
+  for await (const workflow of listReadableWorkflows(client, query)) {
+    const [{ workflowId }, { resumes }] = [workflow, memoOf(workflow)];
     if (resumes && !(await new RunRecord(store, workflowId).inherited().read())) awaited.set(resumes, workflowId);
   }
   return awaited;

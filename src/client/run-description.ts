@@ -1,5 +1,6 @@
 import type { Client, WorkflowExecutionDescription, WorkflowExecutionInfo } from '@temporalio/client';
 import type { Payload } from '@temporalio/common';
+import { tsToDate } from '@temporalio/common/time';
 import { MEMO_FIELD, type RunMemo } from '../contract/names.ts';
 import { checkRunInput, type RunInput } from '../contract/run-input.ts';
 import type { LogEvent } from '../core/events.ts';
@@ -24,6 +25,35 @@ export async function describeWorkflow(client: Client, workflowId: string): Prom
     if (isTemporalError(error, 'WorkflowNotFoundError')) return undefined;
     throw error;
   }
+}
+
+/**
+ * Lists the workflows that match `query`, but for those whose memo cannot be decoded. Such a run belongs to an application
+ * with another codec in the same namespace. The client's own `list` throws at it, which would hide all the others.
+ */
+export async function* listReadableWorkflows(
+  client: Client,
+  query: string,
+): AsyncGenerator<ListedWorkflow & { taskQueue: string; isRunning: boolean }> {
+  const { namespace } = client.options;
+  let nextPageToken: Uint8Array | undefined;
+  do {
+    const page = await client.workflowService.listWorkflowExecutions({ namespace, query, nextPageToken });
+    for (const { execution, memo, startTime, closeTime, taskQueue } of page.executions) {
+      const payload = memo?.fields?.[MEMO_FIELD];
+      const ours = payload && (await decodePayload(client, payload).catch(() => null));
+      if (ours === null) continue;
+      yield {
+        workflowId: execution!.workflowId!,
+        runId: execution!.runId!,
+        startTime: tsToDate(startTime!),
+        memo: { [MEMO_FIELD]: ours },
+        taskQueue: taskQueue ?? '',
+        isRunning: !closeTime,
+      };
+    }
+    nextPageToken = page.nextPageToken;
+  } while (nextPageToken.length > 0);
 }
 
 export function isOpen(description: Description | undefined): description is Description & { closeTime: undefined } {
@@ -103,7 +133,7 @@ async function acceptedInput(
 }
 
 /** Reads a value through the client's codecs. Throws if it was written with others. */
-export async function decodePayload<Value>({ options }: Client, payload: Payload): Promise<Value> {
+async function decodePayload<Value>({ options }: Client, payload: Payload): Promise<Value> {
   const { payloadCodecs, payloadConverter } = options.loadedDataConverter;
   let payloads = [payload];
   for (const codec of payloadCodecs.toReversed()) payloads = await codec.decode(payloads);

@@ -8,6 +8,7 @@ import { defineAgent, TimeboxClient } from '../../src/index.ts';
 import { scriptedModel } from '../../src/testing/index.ts';
 import { timeboxPlugin } from '../../src/worker/index.ts';
 import { callTo, toolOf } from '../runs/scripted-run.ts';
+import { finishScriptedRun } from '../runs/scripted-run.ts';
 import { startHarness } from '../support/harness.ts';
 
 const flip = async (payloads: Payload[]) =>
@@ -30,6 +31,10 @@ test("a host's worker keeps its workflows and its codec, and our client reads th
     new TimeboxClient({ client: each, store }).list({ agent: 'triage', search: 'secret' });
   await expect.poll(() => listWith(client), { timeout: 30_000 }).toMatchObject([{ runId: run.id }]);
   expect(await listWith(plain)).toEqual([]);
+  // Another application in the namespace, which has no codec, can still remove its own runs.
+  const other = await finishScriptedRun([{ text: 'Done.' }]);
+  await other.runs.remove(other.run.id);
+  await expect(other.run.status()).rejects.toMatchObject({ code: 'unknown_run' });
 
   const model = scriptedModel(() => ({ text: 'Another secret.' }));
   const worker = await Worker.create({
