@@ -6,7 +6,7 @@ const NO_PROXY = `${process.env.no_proxy ?? process.env.NO_PROXY ?? ''},localhos
 /** These start many processes or a browser, sit out an outage in real time, or fill a size limit. */
 const SLOW = [
   'test/cli/!(help|progress|run).test.ts',
-  'test/client/outages.test.ts',
+  'test/client/{outages,waiting}.test.ts',
   'test/crashes/*.test.ts',
   'test/examples/{batch,examples,tutorial}.test.ts',
   'test/host/{delivery,take-over}.test.ts',
