@@ -24,8 +24,8 @@ const warned = new Set<string>();
  * `needApproval` on a tool must not pass in silence. Only near misses are reported, since other libraries add keys of
  * their own, and each only once, since a server may build its agent for every request.
  */
-export function warnOfMisspelledKeys(given: object | undefined, known: readonly string[], where: string): void {
-  for (const key of Object.keys(given ?? {})) {
+export function warnOfMisspelledKeys(given: object, known: readonly string[], where: string): void {
+  for (const key of Object.keys(given)) {
     const near = known.includes(key) ? undefined : nearestName(key, known);
     const message = near && `${where}: ${quote(key)} is ignored. Did you mean ${near}?`;
     if (!message || warned.has(message)) continue;
@@ -41,12 +41,17 @@ function adviceOnMisspelling(key: string, value: unknown, known: readonly string
   return `Did you mean the AI SDK's ${near}? ${adviceOnAiSdkSetting(near, value)}`;
 }
 
-/** The first of the names that are fewest edits away, if a slip of the hand could explain that many. Case and "_" are free. */
+/** The first of the names that are fewest edits away, if a slip of the hand could explain that many. */
 function nearestName(key: string, names: readonly string[]): string | undefined {
-  const fold = (name: string): string => name.slice(0, 100).toLowerCase().replaceAll(/[_-]/g, '');
+  const fold = (name: string): string => foldName(name.slice(0, 100));
   const edits = names.map((name) => countEdits(fold(key), fold(name)));
   const fewest = Math.min(...edits);
   return fewest <= Math.min(3, key.length / 4) ? names[edits.indexOf(fewest)] : undefined;
+}
+
+/** A name as it is compared with a misspelling, in which case, dashes and underscores do not count. */
+export function foldName(name: string): string {
+  return name.toLowerCase().replaceAll(/[_-]/g, '');
 }
 
 /** How many letters must be added, dropped, replaced or swapped with their neighbour to turn one text into the other. */

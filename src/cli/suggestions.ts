@@ -1,7 +1,7 @@
 // Says what was probably meant by a flag or a command that does not exist. Commander's own suggestions miss `-budget`,
 // `--budgt=5m`, a flag of another command, and any mistake in a required flag.
 import type { Command, ParseOptionsResult } from 'commander';
-import { countEdits } from '../agent/stray-keys.ts';
+import { countEdits, foldName } from '../agent/stray-keys.ts';
 import { clip } from '../core/text.ts';
 
 const HELP_FLAGS = ['-h', '--help'];
@@ -49,9 +49,9 @@ function adviceOnFlag(command: Command, flag: string): string {
     : `For the flags, see: ${helpOf(command)}`;
 }
 
-/** The names that are nearest to what was typed, if any is near. Case, dashes and underscores do not count. */
+/** The names that are nearest to what was typed, if any is near. */
 function nearest(typed: string, names: string[]): string[] {
-  const fold = (name: string): string => name.slice(0, MAX_SHOWN_LENGTH).toLowerCase().replaceAll(/[_-]/g, '');
+  const fold = (name: string): string => foldName(name.slice(0, MAX_SHOWN_LENGTH));
   const distances = names.map((name) => distance(fold(typed), fold(name)));
   const least = Math.min(...distances);
   return least === Infinity ? [] : [...new Set(names.filter((_, at) => distances[at] === least))];

@@ -31,8 +31,6 @@ export default async function setup(project: TestProject) {
   ]);
   project.provide('canSkipTime', testServer !== '');
   project.provide('programs', { weed, chromium, tmux });
-  // Temporal's server is a Go program. It uses less of the processor if it may use more memory.
-  process.env.GOGC ??= '400';
   const [server] = await Promise.all([startDevServer(), workflowBundle()]);
   project.provide('temporalAddress', server.address);
   // Document tools keep their index in the home, and the tests' processes inherit this one in place of the developer's.
