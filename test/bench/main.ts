@@ -55,9 +55,9 @@ const TABLES: Record<string, Table> = {
   },
   stored: each([...DURABLE, 'LangGraph, delta channel'], stored),
   'long-run': { Timebox: longRun },
-  'many-runs': each([...DURABLE, 'Bare'], (name) => underLoad(name, LOADS['many-runs'])),
-  'past-the-limit': { Timebox: () => underLoad('Timebox', LOADS['past-the-limit']) },
-  'thousands-of-runs': { Timebox: () => underLoad('Timebox', LOADS['thousands-of-runs']) },
+  'many-runs': each([...DURABLE, 'Bare'], (name) => underLoad(name, LOADS['many-runs'], rate)),
+  'past-the-limit': { Timebox: () => underLoad('Timebox', LOADS['past-the-limit'], rate) },
+  'thousands-of-runs': { Timebox: () => underLoad('Timebox', LOADS['thousands-of-runs'], rate) },
   'agent-for-each-run': { Timebox: agentForEachRun },
   status: each(['open', 'completed'], statusWithNoWorker),
   streaming: { Timebox: streamedBytes },
@@ -70,7 +70,7 @@ const TABLES: Record<string, Table> = {
   answered: each(Object.keys(POLICIES) as PolicyName[], (policy) => answeredOnTime(policy, { runs, timings })),
 };
 
-const { only, rows, runs, longSteps, timings, plot, command, set, vectors } = program
+const { only, rows, runs, rate, longSteps, timings, plot, command, set, vectors } = program
   .name('npm run bench --')
   .description('Measures Timebox and its peers, one after another, against a scripted model.')
   .addOption(
@@ -78,6 +78,7 @@ const { only, rows, runs, longSteps, timings, plot, command, set, vectors } = pr
   )
   .option('--rows <text>', 'only the rows whose names hold this', '')
   .option('--runs <count>', 'the most runs in each row of "answered", "no-worker" and "no-server"', wholeNumber)
+  .option('--rate <count>', 'the deadlines a second in the tables of many runs', wholeNumber)
   .option('--long-steps <count>', 'the steps before the cutoff in "long-run-cut"', wholeNumber, 2900)
   .option('--timings <file>', 'other recordings for "answered", as JSON lines')
   .option('--plot <file>', 'draw "answered" there, as SVG')
@@ -89,6 +90,7 @@ const { only, rows, runs, longSteps, timings, plot, command, set, vectors } = pr
     only: string[];
     rows: string;
     runs?: number;
+    rate?: number;
     longSteps: number;
     timings?: string;
     plot?: string;

@@ -20,7 +20,8 @@ const START_EVERY_MS = 50;
 const SETTLING_MS = 15_000;
 
 /** Opens runs whose model hangs, and then lets their deadlines come at a steady rate. */
-export async function underLoad(name: SubjectName, { open, ending, endingsPerSecond }: Load) {
+export async function underLoad(name: SubjectName, load: Load, endingsPerSecond = load.endingsPerSecond) {
+  const { open, ending } = load;
   await using rig = await startWarm(name);
   const usedBefore = await rig.processorMs();
   const firstDeadline = Date.now() + open * START_EVERY_MS + SETTLING_MS;
