@@ -1,8 +1,10 @@
 import { spawn } from 'node:child_process';
-import { isListening, isPortFree, LOOPBACK } from './loopback.ts';
+import { connect } from 'node:http2';
+import { isPortFree, LOOPBACK } from './loopback.ts';
 import { poll } from './poll.ts';
 
 const START_TIMEOUT_MS = 60_000;
+const PROBE_TIMEOUT_MS = 5000;
 
 /** Together these cut the latency of an activity to a quarter, and let timers under a second fire on time. */
 const TUNING = [
@@ -25,7 +27,7 @@ export interface DevServerSettings {
   dynamicConfig?: string[];
 }
 
-/** A dev server that accepts connections. */
+/** A dev server that takes calls. */
 export interface DevServerProcess {
   /** Says how the process ended. */
   exited: Promise<string>;
@@ -60,16 +62,41 @@ export async function spawnDevServer(
   };
 
   try {
-    // The server answers as soon as it listens, over a second before it prints that it has started.
-    const listening = await poll(() => {
+    // The server takes calls over a second before it prints that it has started.
+    const serving = await poll(() => {
       signal?.throwIfAborted();
       if (ending) throw new Error(ending);
-      return isListening(port);
+      return isServing(port);
     }, START_TIMEOUT_MS);
-    if (!listening) throw new Error(`${binary} did not listen within ${START_TIMEOUT_MS / 1000} s`);
+    if (!serving) throw new Error(`${binary} did not answer within ${START_TIMEOUT_MS / 1000} s`);
     return { exited, kill };
   } catch (error) {
     await kill();
     throw error;
   }
+}
+
+/**
+ * An open port is not enough: for a moment the server refuses calls as "not healthy yet", and a worker that connects
+ * then fails. So this makes the call that a worker connects with, by hand, which spares the keeper loading the SDK.
+ */
+function isServing(port: number): Promise<boolean> {
+  const session = connect(`http://${LOOPBACK}:${port}`);
+  const headers = {
+    ':method': 'POST',
+    ':path': '/temporal.api.workflowservice.v1.WorkflowService/GetSystemInfo',
+    'content-type': 'application/grpc',
+  };
+  const emptyMessage = Buffer.alloc(5);
+  return new Promise<boolean>((resolve) => {
+    const fail = (): void => resolve(false);
+    session
+      .on('error', fail)
+      .request(headers, { signal: AbortSignal.timeout(PROBE_TIMEOUT_MS) })
+      .on('trailers', (trailers) => resolve(trailers['grpc-status'] === '0'))
+      .on('error', fail)
+      .on('close', fail)
+      .end(emptyMessage)
+      .resume();
+  }).finally(() => session.destroy());
 }

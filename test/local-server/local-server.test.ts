@@ -1,6 +1,7 @@
 import { type ChildProcess, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdir, readFile, stat, symlink, utimes, writeFile } from 'node:fs/promises';
+import { createServer as createHttp2Server } from 'node:http2';
 import { createServer } from 'node:net';
 import { delimiter, join } from 'node:path';
 import { Client, Connection } from '@temporalio/client';
@@ -186,6 +187,25 @@ test("a server behind a wrapper script ends too, and never sees the holder's key
   await (await lease(home)).release();
   expect(await pidsOf(home)).toEqual([]);
   expect(await readFile(join(home, 'server', 'environment'), 'utf8')).not.toContain('a-secret');
+});
+
+test('a server that listens before it is healthy has started only once it takes a call', async () => {
+  const [idle, port] = [join(await temporaryDirectory(), 'idle'), await findFreePort()];
+  await writeShellScript(idle, 'touch "$0.started"; exec sleep 600');
+  // A real server is in this state only for a moment, so a stand-in answers on its port.
+  const [unavailable, ok] = ['14', '0'];
+  const statuses = [unavailable, unavailable, ok];
+  const standIn = createHttp2Server((_request, response) => {
+    response.addTrailers({ 'grpc-status': statuses.shift() });
+    response.end(Buffer.alloc(5));
+  });
+  onTestFinished(() => void standIn.close());
+
+  const starting = spawnDevServer({ binary: idle, database: 'unused', port, output: 'ignore' });
+  await expect.poll(() => stat(`${idle}.started`), EVENTUALLY).toBeDefined();
+  standIn.listen(port, LOOPBACK);
+  await (await starting).kill();
+  expect(statuses).toEqual([]);
 });
 
 test('a server that cannot start gives one line naming the log, and leaves no process', async () => {
