@@ -1,6 +1,7 @@
 import { mkdir, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
+import type { ConnectionPlugin } from '@temporalio/client';
 import type { EphemeralServerExecutable, TestWorkflowEnvironment } from '@temporalio/testing';
 import which from 'which';
 import { TimeboxError } from '../core/errors.ts';
@@ -106,6 +107,18 @@ exec java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData \\
 `;
 
 /**
+ * The server hangs up on a connection that pings it three times while idle. The client would then send its open sleeps
+ * again, each of which would lift a second lock, and the clock would leap.
+ */
+const WITHOUT_PINGS: ConnectionPlugin = {
+  name: 'without-pings',
+  configureConnection: (options) => ({
+    ...options,
+    channelArgs: { ...options.channelArgs, 'grpc.keepalive_time_ms': -1 },
+  }),
+};
+
+/**
  * Starts Temporal's time-skipping test server: from Maven where `mvn` and `java` are present, else by the SDK's own
  * download. Throws `test_server_unavailable` where neither can be had. End it with `teardown()`.
  */
@@ -114,8 +127,8 @@ export async function startTimeSkippingServer(): Promise<TestWorkflowEnvironment
   const failures: string[] = [];
   for (const [name, source] of Object.entries({ Maven: fromMaven, "the SDK's download": fromSdk })) {
     try {
-      const executable = await source();
-      return await TestWorkflowEnvironment.createTimeSkipping({ server: { executable, startupTimeout: '60s' } });
+      const server = { executable: await source(), startupTimeout: '60s' } as const;
+      return await TestWorkflowEnvironment.createTimeSkipping({ server, plugins: [WITHOUT_PINGS] });
     } catch (error) {
       failures.push(`${name}: ${failureReason(error)}`);
     }

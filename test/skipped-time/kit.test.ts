@@ -1,7 +1,8 @@
-import { expect, test } from 'vitest';
+import { setTimeout } from 'node:timers/promises';
+import { expect, test, vi } from 'vitest';
 import { z } from 'zod';
 import { defineAgent, defineTool } from '../../src/index.ts';
-import { scriptedModel, startTestEnvironment } from '../../src/testing/index.ts';
+import { scriptedModel, startTestEnvironment, startTestServer } from '../../src/testing/index.ts';
 import {
   eventsOf,
   expectCutoff,
@@ -35,6 +36,23 @@ test('no time is skipped past the end of a run that is awaited', async () => {
     const { endedAt } = await (await start()).result();
     expectMinutes((await env.now()).getTime() - Date.parse(endedAt), 0);
   }
+});
+
+test('no time is skipped while a server is left idle for minutes', async ({ onTestFinished }) => {
+  vi.useFakeTimers({ toFake: ['setTimeout', 'clearTimeout'], shouldAdvanceTime: true });
+  onTestFinished(() => void vi.useRealTimers());
+  await using server = await startTestServer();
+  // A skip that is given up stays open on the server, as one does after each run.
+  await server.temporal.connection.testService!.lockTimeSkipping({});
+  await server.time.lift(60 * MINUTE, AbortSignal.timeout(100));
+  await server.time.unlock();
+
+  const before = await server.time.now();
+  for (let turn = 0; turn < 20; turn++) {
+    vi.advanceTimersByTime(10_000);
+    await setTimeout(50);
+  }
+  expectMinutes((await server.time.now()) - before, 0);
 });
 
 test('parallel calls finish in the order of their lengths', async () => {
