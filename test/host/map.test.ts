@@ -3,6 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { z } from 'zod';
 import { shareOfTime } from '../../src/client/batch-pass.ts';
+import { RunHandle } from '../../src/client/run-handle.ts';
 import { rateLimit } from '../../src/index.ts';
 import { temporaryDirectory } from '../local-server/sandbox.ts';
 import { callTo, gate, resultsIn, toolOf } from '../runs/scripted-run.ts';
@@ -117,11 +118,13 @@ test('if every run uses its whole share, the last input still has as much as the
 
 test('an input that is cut gives its draft, and one whose turn never comes says so', async () => {
   const { agent } = await startAgent((prompt, { toolChoice, messages }) => {
-    if (prompt !== 'drafted') return { silent: true };
+    if (prompt !== 'drafted') return prompt === 'x' ? { silent: true } : undefined;
     return toolChoice === 'none' ? { text: 'So far.' } : messages.length < 3 ? callTo('look') : { silent: true };
   });
   const timebox = await startOwnTimebox();
   const drafter = { ...agent, draftAt: [0], tools: { look: toolOf(() => 'Seen.') } };
+  // The first run starts the worker, which takes seconds of a budget on a busy machine.
+  await (await timebox.start(drafter, { prompt: 'warm' })).result();
   const [drafted, crowded] = await Promise.all([
     timebox.map(drafter, ['drafted'], { budget: '6s', draft: true }).results(),
     timebox.map(agent, Array(6).fill('x'), { budget: '3s', concurrency: 1 }).results(),
@@ -131,14 +134,22 @@ test('an input that is cut gives its draft, and one whose turn never comes says 
   expect(crowded[5]).toMatchObject({ kind: 'none', reason: 'not_started', run: null });
 });
 
-test('runs that never answer leave the last input its turn', async () => {
-  const { agent } = await startAgent(() => ({ silent: true }));
-  const results = await (
-    await startOwnTimebox()
-  )
-    .map(agent, Array(7).fill('x'), { budget: '8s', concurrency: 2 })
-    .results();
-  expect(results.map(({ reason }) => reason)).toEqual(Array(7).fill('max_wall_clock_exceeded'));
+test('the next input starts when a share ends, and does not wait for the result of the run that is cut', async () => {
+  const { agent, asked } = await startAgent((prompt) => (prompt === 'next' ? undefined : { silent: true }));
+  const timebox = await startOwnTimebox();
+  const { open, opened } = gate();
+  const results = vi.spyOn(RunHandle.prototype, 'result').mockImplementation(async function (this: RunHandle) {
+    await opened;
+    return this.result();
+  });
+  onTestFinished(() => results.mockRestore());
+  const batch = timebox.map(agent, ['first', ...Array(199).fill('next')], { budget: '10m', concurrency: 1 });
+
+  await vi.waitUntil(() => asked().includes('next'), { timeout: 60_000 });
+  batch.stop();
+  results.mockRestore();
+  open();
+  expect((await batch.results())[0]).toMatchObject({ reason: 'max_wall_clock_exceeded' });
 });
 
 test('a batch that is over is replayed, retried or restarted, and other instructions make another batch', async () => {

@@ -96,8 +96,10 @@ test('at its limit a delivery gives up, and no key in its errors reaches the rec
 
 test('an attempt that overruns is retried, and giveUp ends the retries', async () => {
   const { start } = await setUp([done], {
-    hookTimeout: '200ms',
-    deliver: ({ attempt, giveUp }) => (attempt === 1 ? new Promise(() => {}) : giveUp('It is gone.')),
+    hookTimeout: '1m',
+    // The sleep lets time skip to the timeout, whose abort the hook then ignores.
+    deliver: ({ attempt, giveUp, sleep }) =>
+      attempt === 1 ? sleep(10 * MINUTE).catch(() => new Promise(() => {})) : giveUp('It is gone.'),
   });
   expect(await deliveryOf(await start())).toMatchObject({ state: 'gave_up', attempts: 2, error: 'It is gone.' });
 });
