@@ -43,7 +43,7 @@ function withSet(measure: () => Promise<object>) {
 }
 
 const TABLES: Record<string, Table> = {
-  'model-hangs': each([...AGENTS, 'Bare'], (name) => cutoff(name, 'hang')),
+  'model-hangs': each([...AGENTS, 'Bare', 'Timebox, no disk'], (name) => cutoff(name, 'hang')),
   'deaf-tool': each(AGENTS, (name) => cutoff(name, 'deaf-tool')),
   'no-worker': each(['killed', 'paused', 'alive'], (fault) => noWorker(fault, { runs, command })),
   'no-server': each(['killed', 'paused'], (fault) => noServer(fault, { runs, command })),
@@ -55,7 +55,7 @@ const TABLES: Record<string, Table> = {
   },
   stored: each([...DURABLE, 'LangGraph, delta channel'], stored),
   'long-run': { Timebox: longRun },
-  'many-runs': each([...DURABLE, 'Bare'], (name) => underLoad(name, LOADS['many-runs'], rate)),
+  'many-runs': each([...DURABLE, 'Bare', 'Timebox, no disk'], (name) => underLoad(name, LOADS['many-runs'], rate)),
   'past-the-limit': { Timebox: () => underLoad('Timebox', LOADS['past-the-limit'], rate) },
   'thousands-of-runs': { Timebox: () => underLoad('Timebox', LOADS['thousands-of-runs'], rate) },
   'agent-for-each-run': { Timebox: agentForEachRun },

@@ -1,12 +1,13 @@
+import assert from 'node:assert/strict';
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { setTimeout as sleep } from 'node:timers/promises';
 import { Client, Connection } from '@temporalio/client';
 import { NativeConnection } from '@temporalio/worker';
 import { directoryStore, TimeboxClient, type ListOptions, type Store } from '../../src/index.ts';
+import { poll } from '../../src/local-server/poll.ts';
 import { createWorker, installQuietRuntime } from '../../src/worker/create-worker.ts';
 import { startDevServer } from '../support/dev-server.ts';
 import { recordAsReleased, recordAsWorker, watched, type MadeUpRun } from '../support/made-up-runs.ts';
@@ -142,8 +143,9 @@ export function listPage(records: 'current' | 'released') {
       };
       await (records === 'current' ? recordAsWorker : recordAsReleased)(scene.unsynced, run);
     }
-    // A worker adds the last runs to the index within a few seconds.
-    await sleep(5000);
+    // A worker adds ended runs to the index in the background, and here it is given them all at once.
+    const isIndexed = async () => (await indexedRuns(scene.store)) >= LISTED_RUNS;
+    if (records === 'current') assert(await poll(isIndexed, 60_000), 'The worker did not index its runs.');
 
     const measured = { first: medianOf([await costOf(scene, (runs) => runs.list())]) };
     for (const [name, options] of Object.entries(PAGES)) {
@@ -153,4 +155,9 @@ export function listPage(records: 'current' | 'released') {
     }
     return measured;
   });
+}
+
+/** The middle part of a segment's name is its number of entries. */
+async function indexedRuns(store: Store) {
+  return (await store.list('index')).reduce((sum, name) => sum + Number(name.split('-')[1]), 0);
 }
