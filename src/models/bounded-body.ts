@@ -1,4 +1,4 @@
-/** The largest response. A reply of 128,000 tokens is some 35 MB of events. */
+/** The largest response. It allows 1,000 bytes of events for each token of a reply of 128,000. */
 const MAX_RESPONSE_MEGABYTES = 128;
 /** An event, or a body that is not a stream, is held whole before it is parsed. One may carry several images. */
 const MAX_EVENT_MEGABYTES = 60;
