@@ -19,6 +19,9 @@ declare module 'vitest' {
   }
 }
 
+/** Each test makes a task queue, and the server would load and keep up four partitions of it. */
+const ONE_PARTITION = ['matching.numTaskqueueReadPartitions=1', 'matching.numTaskqueueWritePartitions=1'];
+
 export default async function setup(project: TestProject) {
   const [testServer, weed, chromium, tmux] = await Promise.all([
     optional(
@@ -31,7 +34,7 @@ export default async function setup(project: TestProject) {
   ]);
   project.provide('canSkipTime', testServer !== '');
   project.provide('programs', { weed, chromium, tmux });
-  const [server] = await Promise.all([startDevServer(), workflowBundle()]);
+  const [server] = await Promise.all([startDevServer({ dynamicConfig: ONE_PARTITION }), workflowBundle()]);
   project.provide('temporalAddress', server.address);
   // Document tools keep their index in the home, and the tests' processes inherit this one in place of the developer's.
   const home = await mkdtemp(join(tmpdir(), 'timebox-home-'));
