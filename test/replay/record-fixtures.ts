@@ -30,6 +30,7 @@ async function record(name: string, scenario: Scenario) {
     ? await env.start(agent, { ...options, id: `${name}-first`, budget: '1m' })
     : undefined;
   await resume?.result();
+  if (scenario.late) await env.sleep(scenario.late);
   const run = await env.start(agent, {
     ...(resume ? { prompt: 'Go.', resume: resume.id } : options),
     id: name,

@@ -16,6 +16,8 @@ export interface Scenario {
   resumes?: true;
   /** It continues as new, in real time. */
   continues?: true;
+  /** How long the start takes to reach Temporal. */
+  late?: string;
   /** Runs before the first fixture is taken. */
   first?(env: TestEnvironment, run: RunHandle): Promise<unknown>;
   /** Runs after it. `record` takes one more, as `NAME.MOMENT`. */
@@ -291,6 +293,13 @@ export const scenarios: Record<string, Scenario> = {
   summary: {
     turns: [...Array.from({ length: 9 }, () => working(0)), working(1), done],
     settings: { flagRepeats: true, reminder: 'Be brief.' },
+    reason: null,
+  },
+  // The reserve fits as the caller starts the run, and no longer does as the run begins.
+  'late-reserve': {
+    options: { prompt: 'Go.', deadline: new Date(Date.now() + 90 * 60_000), reserve: '40m' },
+    late: '1h',
+    turns: [{ ...done, after: '1m' }],
     reason: null,
   },
   'cut-cost': {
